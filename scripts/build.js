@@ -1,0 +1,39 @@
+// Bundles the command and the library into dist/, as chunks that load when they are first needed.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { build, transform } from 'esbuild';
+
+const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, minifySyntax: true };
+
+const { outputFiles } = await build({
+  ...target,
+  entryPoints: { isolate: 'src/cli/main.ts', index: 'src/index.ts' },
+  chunkNames: 'chunk-[hash]',
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  external: ['fs-native-extensions', 'dockerode', 'pg-native', 'vitest'],
+  define: { PACKAGE_VERSION: JSON.stringify(version) },
+  write: false,
+});
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist');
+
+// esbuild splits only ES modules, and Node starts sooner from CommonJS, so each chunk is converted.
+for (const { path, text } of outputFiles) {
+  const { code } = await transform(text, {
+    ...target,
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.dirname': '__dirname' },
+  });
+  writeFileSync(path, code);
+}
+chmodSync('dist/isolate.cjs', 0o755);
+writeFileSync('dist/index.js', "export * from './index.cjs';\n");
+
+execFileSync('node_modules/.bin/tsc', { stdio: 'inherit' });

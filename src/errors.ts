@@ -1,0 +1,76 @@
+/** Every way an operation can fail, with the exit status of the command: 1 failed, 2 bad usage, 3 refused. */
+const exitStatuses = {
+  usage: 2,
+  invalid_name: 2,
+  invalid_profile: 2,
+  invalid_file: 2,
+  not_a_repository: 2,
+  task_not_found: 2,
+  unknown_ref: 2,
+  unsaved_work: 3,
+  in_the_way: 3,
+  task_not_ready: 1,
+  step_failed: 1,
+  command_not_found: 1,
+  git_failed: 1,
+  ports_exhausted: 1,
+  port_in_use: 1,
+  process_failed: 1,
+  postgres_missing: 1,
+  postgres_failed: 1,
+  redis_failed: 1,
+  docker_unavailable: 1,
+  container_failed: 1,
+  state_unreadable: 1,
+  state_too_new: 1,
+  disk_full: 1,
+  not_writable: 1,
+  unexpected: 1,
+} as const;
+
+export type ErrorCode = keyof typeof exitStatuses;
+
+export class IsolateError extends Error {
+  override readonly name = 'IsolateError';
+  readonly code: ErrorCode;
+  /** The next step, often a command to paste. */
+  readonly hint: string;
+
+  constructor(code: ErrorCode, message: string, hint: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+    this.hint = hint;
+  }
+
+  get exitStatus(): number {
+    return exitStatuses[this.code];
+  }
+}
+
+/** The `code` that Node and Postgres put on their errors. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error ? String(error.code) : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || (codeOf(error) ?? error.name) : String(error);
+}
+
+/** Gives any failure a code and a next step. */
+export function explain(error: unknown): IsolateError {
+  const message = messageOf(error);
+  if (/no space left on device|disk quota exceeded/i.test(message) && codeOf(error) !== 'disk_full') {
+    return new IsolateError('disk_full', message, 'Free some disk space, then run the command again.', {
+      cause: error,
+    });
+  }
+  if (error instanceof IsolateError) return error;
+  if (['EACCES', 'EPERM', 'EROFS'].includes(codeOf(error) ?? '')) {
+    return new IsolateError('not_writable', message, 'Fix the permissions of that path, then run the command again.', {
+      cause: error,
+    });
+  }
+  return new IsolateError('unexpected', message, 'Run the command again. If it fails the same way, report a bug.', {
+    cause: error,
+  });
+}

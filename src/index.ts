@@ -1,0 +1,1 @@
+export { type ErrorCode, IsolateError } from './errors.js';

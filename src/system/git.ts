@@ -1,0 +1,57 @@
+import { setTimeout } from 'node:timers/promises';
+import { IsolateError } from '../errors.js';
+import { ownEnvironment, type Variables } from './environment.js';
+import { type ProgramResult, runProgram } from './program.js';
+
+export interface GitOptions {
+  input?: string;
+  /** Added to our environment. */
+  env?: Variables;
+}
+
+/** Git fails at once, where it could wait, when another git is adding a worktree or writing the config. */
+const lostRace = /failed to read .*commondir|could not lock config file/;
+
+/** Runs git and leaves the judging of its status to the caller. */
+export async function tryGit(cwd: string, args: string[], options: GitOptions = {}): Promise<ProgramResult> {
+  const env = { ...ownEnvironment(), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', ...options.env };
+  for (let attempt = 1; ; attempt++) {
+    const result = await runProgram('git', ['-C', cwd, ...args], { env, input: options.input });
+    if (result.status === 0 || attempt === 8 || !lostRace.test(result.stderr)) return result;
+    await setTimeout(attempt * 20);
+  }
+}
+
+/** Gives git's output without the last newline. Any failure throws: it is never read as "nothing found". */
+export async function git(cwd: string, args: string[], options?: GitOptions): Promise<string> {
+  return outputOf(await tryGit(cwd, args, options), cwd, args);
+}
+
+/** For questions to which git answers "no" with status 1, which gives undefined. */
+export async function askGit(cwd: string, args: string[], options?: GitOptions): Promise<string | undefined> {
+  const result = await tryGit(cwd, args, options);
+  return result.status === 1 ? undefined : outputOf(result, cwd, args);
+}
+
+export function commitOf(cwd: string, ref: string): Promise<string | undefined> {
+  return askGit(cwd, ['rev-parse', '--quiet', '--verify', '--end-of-options', `${ref}^{commit}`]);
+}
+
+/** Splits the output of `-z`. */
+export function fields(output = ''): string[] {
+  return output.split('\0').filter(Boolean);
+}
+
+export function lines(output = ''): string[] {
+  return output.split('\n').filter(Boolean);
+}
+
+function outputOf({ status, stdout, stderr }: ProgramResult, cwd: string, args: string[]): string {
+  if (status === 0) return stdout.replace(/\n$/, '');
+  const command = args.find((arg, index) => !arg.startsWith('-') && args[index - 1] !== '-c');
+  throw new IsolateError(
+    'git_failed',
+    `git ${command} failed in ${cwd}: ${stderr.trim()}`,
+    stderr.includes('ENOENT') ? 'Install git 2.36 or later.' : 'Fix what git reports, then run the command again.',
+  );
+}

@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { expect, onTestFinished } from 'vitest';
+import { stringify } from 'yaml';
+
+export const project = resolve(import.meta.dirname, '../..');
+export const command = join(project, 'dist/isolate.cjs');
+
+/** Writes `{ 'a/b.txt': 'text' }`. An object becomes YAML or JSON, by the file's ending. */
+export function write(folder, files) {
+  for (const [name, contents] of Object.entries(files)) {
+    const path = join(folder, name);
+    const isRaw = typeof contents === 'string' || Buffer.isBuffer(contents);
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(path, isRaw ? contents : /\.ya?ml$/.test(name) ? stringify(contents) : JSON.stringify(contents));
+  }
+}
+
+export const read = (...parts) => fs.readFileSync(join(...parts), 'utf8');
+export const exists = (...parts) => fs.existsSync(join(...parts));
+
+/** A scratch folder with its own `ISOLATE_HOME` and git settings. All that runs in it ends with the test. */
+export function sandbox(variables = {}, whenDone = onTestFinished) {
+  const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'isolate-test-')));
+  const home = join(root, 'state');
+  const mark = randomUUID();
+  const inherited = Object.entries(process.env).filter(
+    ([key]) =>
+      !/^(ISOLATE_|GIT_|PG|VITEST|npm_(?!config_(registry|cafile)))|^(DATABASE_URL|NODE_ENV|PORT|CI)$/.test(key),
+  );
+  const env = {
+    ...Object.fromEntries(inherited),
+    ISOLATE_HOME: home,
+    GIT_CONFIG_GLOBAL: join(root, 'gitconfig'),
+    GIT_CONFIG_NOSYSTEM: '1',
+    TEST_SANDBOX: mark,
+    ...variables,
+  };
+  write(root, { gitconfig: '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n' });
+
+  /** Starts a program. Awaiting it gives `{ exitCode, stdout, stderr }`, whatever the status. */
+  const run = (cwd, file, args = [], options = {}) =>
+    execa(file, args, { cwd, reject: false, extendEnv: false, ...options, env: { ...env, ...options.env } });
+  const isolate = (cwd, args, options) => run(cwd, process.execPath, [command, ...args], options);
+  const git = async (cwd, ...args) => (await run(cwd, 'git', args, { reject: true })).stdout;
+
+  /** Runs `isolate --json`, checks its status, and gives the document. */
+  async function json(cwd, args, { status = 0, ...options } = {}) {
+    const result = await isolate(cwd, ['--json', ...args], options);
+    expect(result.exitCode, `isolate ${args.join(' ')}\n${result.stdout}\n${result.stderr}`).toBe(status);
+    return JSON.parse(result.stdout);
+  }
+
+  async function commit(cwd, files = {}, message = 'Change') {
+    write(cwd, files);
+    await git(cwd, 'add', '--all');
+    await git(cwd, 'commit', '--quiet', '--allow-empty', '--message', message);
+    return git(cwd, 'rev-parse', 'HEAD');
+  }
+
+  /** Makes a repository with `files` committed and, unless told otherwise, pushed to an origin of its own. */
+  async function repo(files = {}, { name = 'shop', origin = true } = {}) {
+    const path = join(root, name);
+    await git(root, 'init', '--quiet', path);
+    await commit(path, { '.gitignore': 'node_modules\n.env\n.env.*\n', 'README.md': '# Shop\n', ...files }, 'Begin');
+    if (origin) {
+      await git(root, 'clone', '--quiet', '--bare', path, `${path}-origin.git`);
+      await git(path, 'remote', 'add', 'origin', `${path}-origin.git`);
+      await git(path, 'fetch', '--quiet', 'origin');
+      await git(path, 'remote', 'set-head', 'origin', 'main');
+    }
+    return path;
+  }
+
+  /** The pids of the live processes that this sandbox started. */
+  const processes = () =>
+    fs
+      .readdirSync('/proc')
+      .filter((pid) => /^\d+$/.test(pid) && environmentOf(pid).includes(mark))
+      .map(Number);
+
+  whenDone(async () => {
+    await isolate(root, ['shutdown']);
+    for (const pid of processes()) attempt(() => process.kill(pid, 'SIGKILL'));
+    // Root's clusters live outside the state folder.
+    for (const file of fs.existsSync(join(home, 'postgres')) ? fs.readdirSync(join(home, 'postgres')) : []) {
+      if (file.endsWith('.json')) attempt(() => remove(JSON.parse(read(home, 'postgres', file)).folder));
+    }
+    remove(root);
+  });
+
+  return { root, home, env, run, isolate, json, git, commit, repo, processes };
+}
+
+const remove = (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+const environmentOf = (pid) => attempt(() => read('/proc', pid, 'environ')) ?? '';
+
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
