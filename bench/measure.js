@@ -1,0 +1,29 @@
+let tasksNamed = 0;
+
+/**
+ * Runs each contender once a round, and starts each round with a different one. The first round only warms the caches.
+ * A contender gets an unused task name, `time(label, action)` to time an action, and `record(label, value)` for a figure
+ * that it took itself. Gives `{ [label]: { label, values, background } }`.
+ */
+export async function inTurns({ samples, settle }, contenders) {
+  const results = {};
+  await settle();
+  for (let round = 0; round <= samples; round++) {
+    const record = (label, value, background = 0) => {
+      if (round === 0) return;
+      results[label] ??= { label, values: [], background: [] };
+      results[label].values.push(value);
+      results[label].background.push(background);
+    };
+    const time = async (label, action) => {
+      const start = performance.now();
+      const result = await action();
+      record(label, performance.now() - start, await settle());
+      return result;
+    };
+    for (const index of contenders.keys()) {
+      await contenders[(index + round) % contenders.length]({ name: `task-${++tasksNamed}`, time, record });
+    }
+  }
+  return results;
+}

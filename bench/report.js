@@ -1,0 +1,52 @@
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
+
+/** Prints the results of `inTurns` as a Markdown table, and under it each target's verdict. */
+export function report(title, results, verdicts = [], unit = 'ms') {
+  const hasBackground = Object.values(results).some(({ background }) => median(background) > 0);
+  const rows = [
+    ['Job', `Median, ${unit}`, `Worst, ${unit}`, 'Background CPU, ms'],
+    ...Object.values(results).map(({ label, values, background }) => [
+      label,
+      ...[median(values), Math.max(...values), median(background)].map(whole),
+    ]),
+  ].map((row) => (hasBackground ? row : row.slice(0, -1)));
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  rows.splice(
+    1,
+    0,
+    widths.map((width, column) => '-'.repeat(width - 1) + (column === 0 ? '-' : ':')),
+  );
+  const pad = (text, column) => (column === 0 ? text.padEnd(widths[column]) : text.padStart(widths[column]));
+
+  console.log(`\n### ${title}\n`);
+  for (const row of rows) console.log(`| ${row.map(pad).join(' | ')} |`);
+  if (verdicts.length > 0) console.log(`\n${verdicts.map((line) => `- ${line}`).join('\n')}`);
+}
+
+export function fasterThan(ours, theirs, target) {
+  const ratio = median(theirs.values) / median(ours.values);
+  const finding = `${ours.label} is ${ratio.toFixed(2)}x as fast as ${theirs.label}`;
+  return target === undefined ? finding : verdict(finding, `${target}x`, ratio >= target);
+}
+
+export function withinFactorOf(ours, theirs, factor) {
+  const ratio = median(ours.values) / median(theirs.values);
+  return verdict(`${ours.label} takes ${ratio.toFixed(2)}x as long as ${theirs.label}`, `${factor}x`, ratio <= factor);
+}
+
+export function withinMsOf(ours, theirs, allowance) {
+  const extra = median(ours.values) - median(theirs.values);
+  const finding = `${ours.label} takes ${whole(Math.abs(extra))} ms ${extra < 0 ? 'less' : 'more'} than ${theirs.label}`;
+  return verdict(finding, `at most ${allowance} ms more`, extra <= allowance);
+}
+
+export function under(label, value, limit, unit = 'ms') {
+  return verdict(`${label} is ${whole(value)} ${unit}`, `under ${limit} ${unit}`, value < limit);
+}
+
+const verdict = (finding, target, met) => `${finding} (target ${target}: ${met ? 'met' : 'MISSED'})`;
+const whole = (value) => Math.round(value).toLocaleString('en');

@@ -1,0 +1,46 @@
+// Runs the suites in suites/. Each is a module whose default export takes the object at the end of this file.
+import { readdirSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
+import { basename, join } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { startPostgres } from './postgres.js';
+import { databaseSizes } from './schema.js';
+import { scratchFolder } from './scratch.js';
+import { installTools, pnpmMajors } from './tools.js';
+
+const suites = readdirSync(join(import.meta.dirname, 'suites')).map((file) => basename(file, '.js'));
+
+const command = new Command('npm run bench --')
+  .argument('[suite...]', `any of ${suites.join(', ')} (default: all)`)
+  .option('--samples <count>', 'timed rounds, after one that warms the caches', parseCount, 7)
+  .addOption(new Option('--pnpm <major>', 'only this pnpm').choices(pnpmMajors))
+  .addOption(new Option('--database <size>', 'only this database').choices(Object.keys(databaseSizes)))
+  .option('--postgres <folder>', "the folder of Postgres's programs (default: the machine's)")
+  .parse();
+const options = command.opts();
+const unknown = command.args.find((name) => !suites.includes(name));
+if (unknown) command.error(`There is no suite named ${unknown}. Choose from: ${suites.join(', ')}.`);
+
+const cells = (options.pnpm ? [options.pnpm] : pnpmMajors).flatMap((pnpm) =>
+  (options.database ? [options.database] : Object.keys(databaseSizes)).map((database) => ({ pnpm, database })),
+);
+// For a suite whose figures depend on neither pnpm nor the database: the cell that is quickest to set up.
+const cell = { pnpm: cells.at(-1).pnpm, database: cells[0].database };
+
+// A failed command's error holds its output several times over.
+process.on('uncaughtException', (error) => command.error(error.stack));
+
+const tools = await installTools();
+const postgres = await startPostgres(scratchFolder('isolate-bench-postgres-'), options.postgres);
+console.log(`${availableParallelism()} cores of ${cpus()[0].model}; ${options.samples} samples`);
+console.log([`Node ${process.versions.node}`, postgres.version, ...tools.versions].join('; '));
+
+for (const name of command.args.length > 0 ? command.args : suites) {
+  const { default: suite } = await import(`./suites/${name}.js`);
+  await suite({ samples: options.samples, cells, cell, tools, postgres });
+}
+
+function parseCount(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
