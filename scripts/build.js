@@ -29,7 +29,7 @@ for (const { path, text } of outputFiles) {
     ...target,
     format: 'cjs',
     supported: { 'dynamic-import': false },
-    define: { 'import.meta.dirname': '__dirname' },
+    define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__filename' },
   });
   writeFileSync(path, code);
 }

@@ -1,1 +1,50 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import { explain } from './errors.js';
+
 export { type ErrorCode, IsolateError } from './errors.js';
+export type { OnProgress, ProgressEvent } from './progress.js';
+export type { DownOptions, DownResult } from './task/down.js';
+export type { ExecOptions } from './task/exec.js';
+export type { ListOptions } from './task/list.js';
+export type { RecoverOptions } from './task/recover.js';
+export type { ShutdownResult } from './task/shutdown.js';
+export type { UpOptions } from './task/up.js';
+export type * from './types.js';
+
+/** An operation loads its code on first use, and fails with an `IsolateError` alone. */
+function operation<Arguments extends unknown[], Result>(
+  load: () => Promise<(...parameters: Arguments) => Promise<Result>>,
+): (...parameters: Arguments) => Promise<Result> {
+  return async (...parameters) => {
+    try {
+      return await (await load())(...parameters);
+    } catch (error) {
+      throw explain(error);
+    }
+  };
+}
+
+/** Creates a task, or brings an existing one in line with its profile, lockfile and migrations. */
+export const up = operation(async () => (await import('./task/up.js')).up);
+/** Tears tasks down. Without `force` it refuses one that holds uncommitted work. */
+export const down = operation(async () => (await import('./task/down.js')).down);
+/** Runs a command in a task. A status other than 0 is a result, and not a failure. */
+export const exec = operation(async () => (await import('./task/exec.js')).exec);
+/** Runs the user's shell in a task, on the caller's terminal. */
+export const shell = operation(async () => (await import('./task/exec.js')).shell);
+/** The folder of a task. */
+export const path = operation(async () => (await import('./task/exec.js')).path);
+/** The variables of a task. */
+export const env = operation(async () => (await import('./task/exec.js')).env);
+/** The tasks of a repository or of the machine, without their secrets. */
+export const list = operation(async () => (await import('./task/list.js')).list);
+/** One task in depth. */
+export const status = operation(async () => (await import('./task/list.js')).status);
+/** Brings back a torn-down task with its files and commits. */
+export const recover = operation(async () => (await import('./task/recover.js')).recover);
+/** What `recover` can bring back. */
+export const listSaved = operation(async () => (await import('./task/recover.js')).listSaved);
+/** Deletes for good what was saved of a task. */
+export const discard = operation(async () => (await import('./task/recover.js')).discard);
+/** Stops every process that isolate runs. Data stays. */
+export const shutdown = operation(async () => (await import('./task/shutdown.js')).shutdown);

@@ -1,1 +1,25 @@
 #!/usr/bin/env node
+import { CommanderError } from '@commander-js/extra-typings';
+import { explain, IsolateError } from '../errors.js';
+import { commands } from './commands.js';
+import { createProgram } from './program.js';
+import { Terminal } from './terminal.js';
+
+async function main(words: string[]): Promise<void> {
+  // What follows "--" is the user's command, and none of it is ours to parse.
+  const split = words.includes('--') ? words.indexOf('--') : words.length;
+  const own = words.slice(0, split);
+  const terminal = new Terminal(own.includes('--json'));
+  try {
+    const program = createProgram(terminal, words.slice(split + 1), commands);
+    await program.parseAsync(own, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) terminal.fail(explain(error));
+    else if (error.exitCode !== 0) {
+      const message = error.code === 'commander.help' ? 'No command was given.' : error.message.replace(/^error: /, '');
+      terminal.fail(new IsolateError('usage', message, 'See `isolate --help`, or `isolate <command> --help`.'));
+    }
+  }
+}
+
+main(process.argv.slice(2));

@@ -2,11 +2,6 @@ import { closeSync, fstatSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { tryLock, waitForLock } from 'fs-native-extensions';
 import { entryAt } from '../system/files.js';
-import { homePath } from './home.js';
-
-export function lockPath(name: string): string {
-  return homePath('locks', name);
-}
 
 /** Runs `work` under a kernel lock, which dies with its holder. It also excludes other calls in this process. */
 export async function withLock<T>(path: string, work: () => Promise<T>): Promise<T> {

@@ -1,0 +1,29 @@
+import { exec, up } from '../../index.js';
+import type { Cli } from '../program.js';
+import { renderTask } from '../render.js';
+
+export function addUp(cli: Cli): void {
+  const { terminal } = cli;
+  cli
+    .command('up', 'create a task, or bring one in line with its profile, lockfile and migrations', [
+      'up feature-auth',
+      'up hotfix --base release/1.4',
+      'up fix -- claude',
+    ])
+    .usage('[options] [task] [-- <command>]')
+    .argument('[task]', 'default: the task you are in, or a new one with an invented name')
+    .option('--base <ref>', "what a new branch starts from: fresh (origin's default branch), head or a ref")
+    .option('--branch <branch>', 'the branch to create or check out')
+    .action(async (name, flags) => {
+      const task = await up({ ...cli.options(), ...flags, name });
+      const command = cli.trailing();
+      if (command.length === 0) return terminal.result(task, renderTask);
+
+      // Stdout is the command's, or under --json the document's.
+      terminal.say(renderTask(task));
+      const stdio = terminal.json ? 'stderr' : 'inherit';
+      const { exitCode } = await exec({ ...cli.options(), name: task.name, command, stdio });
+      terminal.result({ ...task, exitCode }, () => '');
+      process.exitCode = exitCode;
+    });
+}

@@ -1,0 +1,50 @@
+import { Command } from '@commander-js/extra-typings';
+import { IsolateError } from '../errors.js';
+import type { Options } from '../types.js';
+import type { Terminal } from './terminal.js';
+
+declare const PACKAGE_VERSION: string;
+
+/** What each command's file is given. */
+export interface Cli {
+  terminal: Terminal;
+  /** Adds a command, with the examples that end its help. */
+  command(name: string, description: string, examples: string[]): Command;
+  /** The options that every operation takes. */
+  options(): Options;
+  /** The words after "--", for a command whose usage ends in "-- <command>". */
+  trailing(): string[];
+}
+
+export type AddCommand = (cli: Cli) => void;
+
+export function createProgram(terminal: Terminal, trailing: string[], commands: AddCommand[]): Command {
+  const program = new Command('isolate')
+    .description('Gives each task a worktree, ports, databases, env files and dependencies of its own.')
+    .version(PACKAGE_VERSION)
+    .option('-C <dir>', 'run as if started in this folder')
+    .option('--json', 'print the result, or the error, as one JSON document')
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => {} })
+    .exitOverride();
+
+  const cli: Cli = {
+    terminal,
+    options: () => ({ cwd: program.opts().C, onProgress: terminal.onProgress }),
+    trailing: () => trailing,
+    command(name, description, examples) {
+      const lines = examples.map((example) => `  isolate ${example}`);
+      const command = new Command(name).copyInheritedSettings(program).description(description);
+      program.addCommand(command.addHelpText('after', ['\nExamples:', ...lines].join('\n')));
+      return command;
+    },
+  };
+  for (const add of commands) add(cli);
+
+  program.hook('preAction', (_, command) => {
+    if (trailing.length === 0 || command.usage().includes('-- <command>')) return;
+    const message = `\`isolate ${command.name()}\` takes nothing after "--".`;
+    throw new IsolateError('usage', message, `See \`isolate ${command.name()} --help\`.`);
+  });
+  return program as unknown as Command;
+}

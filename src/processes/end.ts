@@ -1,0 +1,38 @@
+import { codeOf, IsolateError } from '../errors.js';
+import type { TaskRecord } from '../state/record.js';
+import { until } from '../system/async.js';
+import { findProcess } from '../system/process-table.js';
+import { endableProcesses } from './find.js';
+
+const graceMilliseconds = 3000;
+
+/** Returns when the chosen processes of the task, and any that they start meanwhile, are gone. Gives their number. */
+export async function endProcesses(task: TaskRecord, chosen: (role: string) => boolean = () => true): Promise<number> {
+  const ended = new Set<number>();
+  for (let round = 0; round < 10; round++) {
+    const pids = (await endableProcesses(task)).filter(({ role }) => chosen(role)).map(({ pid }) => pid);
+    if (pids.length === 0) return ended.size;
+    for (const pid of pids) ended.add(pid);
+    // What keeps coming back has had its chance to leave in good order.
+    if (round < 2 && (await signal(pids, 'SIGTERM'))) continue;
+    await signal(pids, 'SIGKILL');
+  }
+  const message = `Processes of ${task.name} would not end: ${[...ended].slice(-10).join(', ')}.`;
+  throw new IsolateError('process_failed', message, 'End them yourself, then run the command again.');
+}
+
+/** Says whether they all went in time. `pids` is left holding those that did not. */
+async function signal(pids: number[], name: NodeJS.Signals): Promise<boolean> {
+  for (const pid of pids) {
+    try {
+      process.kill(pid, name);
+    } catch (error) {
+      if (codeOf(error) !== 'ESRCH' && codeOf(error) !== 'EPERM') throw error;
+    }
+  }
+  return until(async () => {
+    const alive = await Promise.all(pids.map(findProcess));
+    pids.splice(0, pids.length, ...alive.flatMap((entry) => entry?.pid ?? []));
+    return pids.length === 0;
+  }, graceMilliseconds);
+}

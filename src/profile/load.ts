@@ -1,0 +1,89 @@
+import { join } from 'node:path';
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { IsolateError, messageOf } from '../errors.js';
+import { readText } from '../system/files.js';
+import { firstIssue, meaningProblems, type Problem, shapeProblem } from './problems.js';
+import { type KeyPath, referencesIn, textsIn, type Values } from './references.js';
+import { type Profile, profileSchema } from './schema.js';
+
+export const profileName = 'isolation.yaml';
+
+export interface LoadedProfile {
+  profile: Profile;
+  /** Null when there is none, and every default applies. */
+  file: string | null;
+  /** The values of the `hostEnv` references, which later commands may run without. */
+  hostEnv: Values;
+}
+
+/** Loads the profile of the first checkout that has one. */
+export function loadProfile(checkouts: string[], environment: Values): LoadedProfile {
+  for (const checkout of checkouts) {
+    const file = join(checkout, profileName);
+    const text = readText(file);
+    if (text !== undefined) return parseProfile(text, file, environment);
+  }
+  return { profile: profileSchema.parse({}), file: null, hostEnv: {} };
+}
+
+export function parseProfile(text: string, file: string, environment: Values): LoadedProfile {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
+  const refusal = (offset: number, cause: string, suggestion: string): IsolateError =>
+    new IsolateError('invalid_profile', `${file}:${lineCounter.linePos(offset).line}: ${cause}`, suggestion);
+  const refuse = ({ path, cause, suggestion }: Problem): IsolateError =>
+    refusal(offsetOf(document, path), cause, suggestion);
+
+  const [syntax] = document.errors;
+  const yamlHint = 'Fix the YAML there. Indent with spaces, and quote a value that holds ": ", "#" or "{".';
+  if (syntax) throw refusal(syntax.pos[0], `${syntax.message}.`, yamlHint);
+
+  let data: unknown;
+  try {
+    data = dataOf(document);
+  } catch (error) {
+    throw refusal(0, `${messageOf(error)}.`, 'Define each anchor before its alias, and use at most 100 aliases.');
+  }
+  const parsed = profileSchema.safeParse(data ?? {}, { reportInput: true });
+  if (!parsed.success) throw refuse(shapeProblem(firstIssue(parsed.error.issues)));
+  const [problem] = meaningProblems(parsed.data);
+  if (problem) throw refuse(problem);
+
+  const hostEnv: Values = {};
+  for (const [path, value] of textsIn(parsed.data)) {
+    for (const name of referencesIn(value).filter((name) => name.startsWith('hostEnv.'))) {
+      const key = name.slice('hostEnv.'.length);
+      const found = environment[key];
+      if (found === undefined) {
+        throw refuse({ path, cause: `The variable ${key} is not set.`, suggestion: `Export ${key}, then try again.` });
+      }
+      hostEnv[key] = found;
+    }
+  }
+  return { profile: parsed.data, file, hostEnv };
+}
+
+function dataOf(document: Document): unknown {
+  const isEnv = (node: unknown): boolean =>
+    typeof node === 'object' && node !== null && 'key' in node && String(node.key) === 'env';
+  visit(document, {
+    Pair(_, pair, ancestors) {
+      if (!isScalar(pair.value)) return;
+      // A variable keeps its spelling: 1.10 and 007 are not the numbers 1.1 and 7.
+      if (ancestors.some(isEnv)) pair.value.value = pair.value.source ?? '';
+      // A key with nothing under it has its defaults.
+      else if (pair.value.value === null) pair.value.value = undefined;
+    },
+  });
+  return document.toJS();
+}
+
+/** Where the deepest part of the path that the file spells out begins. */
+function offsetOf(document: Document, path: KeyPath): number {
+  if (path.length === 0) return 0;
+  const parent = document.getIn(path.slice(0, -1), true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => String(key) === String(path.at(-1)))?.key
+    : document.getIn(path, true);
+  return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, path.slice(0, -1));
+}

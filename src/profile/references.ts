@@ -1,0 +1,50 @@
+import { IsolateError } from '../errors.js';
+import type { Profile } from './schema.js';
+
+export type Values = Record<string, string>;
+
+/** `${root.name}` with a known root. Any other `${...}` is left for the shell. */
+export const referencePattern = /\$\{((?:task|repo|ports|urls|databases|redis|compose|hostEnv)\.[^}]*)\}/g;
+
+export function referencesIn(text: string): string[] {
+  return [...text.matchAll(referencePattern)].map(([, name = '']) => name);
+}
+
+export function valueFor(name: string, values: Values): string {
+  const value = values[name];
+  if (value !== undefined) return value;
+  throw new IsolateError('invalid_profile', `\${${name}} has no value here.`, 'Run `isolate up` for this task.');
+}
+
+export function expand(text: string, values: Values): string {
+  return text.replace(referencePattern, (_, name: string) => valueFor(name, values));
+}
+
+export function expandAll(templates: Values, values: Values): Values {
+  return Object.fromEntries(Object.entries(templates).map(([key, text]) => [key, expand(text, values)]));
+}
+
+/** The references that have values before a task has a folder, ports or databases. */
+export const earlyReferences = ['task.name', 'task.slug', 'repo.name', 'repo.slug', 'repo.path'];
+
+/** Every reference that this profile may use, besides `hostEnv.*`. */
+export function knownReferences(profile: Profile): string[] {
+  const fields = ['url', 'name', 'host', 'port', 'user', 'password'];
+  return [
+    ...earlyReferences,
+    ...['task.path', 'task.branch', 'task.host', 'ports.first', 'ports.last'],
+    ...profile.ports.flatMap((name) => [`ports.${name}`, `urls.${name}`]),
+    ...Object.keys(profile.databases).flatMap((key) => fields.map((field) => `databases.${key}.${field}`)),
+  ];
+}
+
+export type KeyPath = (string | number)[];
+
+/** Every string in a profile, with where it stands. */
+export function* textsIn(value: unknown, path: KeyPath = []): Generator<[KeyPath, string]> {
+  if (typeof value === 'string') yield [path, value];
+  if (typeof value !== 'object' || value === null) return;
+  for (const [key, child] of Object.entries(value)) {
+    yield* textsIn(child, [...path, Array.isArray(value) ? Number(key) : key]);
+  }
+}

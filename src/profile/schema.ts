@@ -1,0 +1,85 @@
+import * as z from 'zod/mini';
+
+const text = z.string().check(z.minLength(1, 'cannot be empty'));
+const list = <Item extends z.ZodMiniType>(item: Item) => z.prefault(z.array(item), []);
+const about = <Schema extends z.ZodMiniType>(description: string, schema: Schema): Schema =>
+  schema.check(z.describe(description));
+
+const label = z.string().check(z.regex(/^[a-z][\w-]{0,39}$/i, 'must be a letter, then letters, digits, "_" or "-"'));
+const variableName = z.string().check(z.regex(/^[a-z_]\w*$/i, 'must be letters, digits and "_", with no digit first'));
+const databaseKey = z
+  .string()
+  .check(z.regex(/^[a-z][a-z0-9_]{0,19}$/, 'must be up to 20 lowercase letters, digits or "_", with a letter first'));
+const innerPath = text.check(z.regex(/^(?![/~])(?!(.*\/)?\.\.(\/|$))/, 'must be a path inside the checkout'));
+
+const variables = z.prefault(
+  z.record(variableName, z.pipe(z.union([z.string(), z.number(), z.boolean()]), z.transform(String))),
+  {},
+);
+
+/** An object that may be written as its one main field alone. */
+function withShorthand<Full extends z.ZodMiniType>(short: typeof text, field: string, full: Full) {
+  const expand = z.transform((value: string): z.output<Full> => full.parse({ [field]: value }));
+  return z.union([z.pipe(short, expand), full]);
+}
+
+const step = withShorthand(
+  text,
+  'run',
+  z.strictObject({
+    run: about('A shell command.', text),
+    inputs: about(
+      'Files and patterns. The result is reused until their contents change.',
+      z.optional(z.array(text).check(z.minLength(1, 'needs at least one pattern'))),
+    ),
+  }),
+);
+
+const worktree = z.strictObject({
+  root: about('Where tasks live, from the main checkout.', z.prefault(text, '../${repo.name}.worktrees')),
+  base: about(
+    "What new branches start from: fresh (origin's default branch), head or a ref.",
+    z.prefault(text, 'fresh'),
+  ),
+  branch: about("The name of a task's branch.", z.prefault(text, '${task.name}')),
+  include: about('Ignored files and folders to copy, on top of .worktreeinclude.', z.optional(z.array(text))),
+});
+
+const dependencies = z.strictObject({
+  install: about('The install command. Default: a frozen install that fits the lockfile.', z.optional(text)),
+  store: about("pnpm's store. Default: its own shared one.", z.optional(text)),
+  import: about(
+    'auto: clones or hard links from the store. copy: private files.',
+    z.optional(z.enum(['auto', 'copy'])),
+  ),
+});
+
+const postgres = z.strictObject({
+  server: about('shared: the built-in server. Or the URL of a server of yours.', z.prefault(text, 'shared')),
+  bin: about('The folder of the Postgres programs that run the built-in server.', z.optional(text)),
+});
+
+const database = z.strictObject({
+  migrate: about('Builds the schema.', z.optional(step)),
+  seed: about('Fills a new database.', z.optional(step)),
+});
+
+const envFile = withShorthand(innerPath, 'path', z.strictObject({ path: innerPath, env: variables }));
+
+export const profileSchema = z.strictObject({
+  worktree: z.prefault(worktree, {}),
+  ports: about("Named slots in the task's port range.", z.prefault(z.array(label), ['web'])),
+  host: about("The host in the task's URLs.", z.prefault(text, '${task.slug}.${repo.slug}.localhost')),
+  dependencies: about('false turns the install off.', z.prefault(z.union([z.boolean(), dependencies]), true)),
+  postgres: z.prefault(postgres, {}),
+  databases: about("The task's databases.", z.prefault(z.record(databaseKey, z.prefault(database, {})), {})),
+  env: about("The task's variables.", variables),
+  envFiles: about("The files that get the task's variables.", z.prefault(z.array(envFile), ['.env.local'])),
+  shared: about('Connection URLs that tasks may take over unchanged.', list(variableName)),
+  setup: about('Steps that run after the install.', list(step)),
+  teardown: about('Steps that run before the task is removed.', list(step)),
+});
+
+/** Parsing a parsed profile gives it back unchanged, which lets a task's record hold one. */
+export type Profile = z.output<typeof profileSchema>;
+export type Step = z.output<typeof step>;

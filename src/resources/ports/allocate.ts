@@ -1,0 +1,68 @@
+import getPort, { clearLockedPorts } from 'get-port';
+import { IsolateError } from '../../errors.js';
+import { readClusters } from '../../state/clusters.js';
+import { homePath } from '../../state/home.js';
+import { withLock } from '../../state/locks.js';
+import type { PortsRecord } from '../../state/record.js';
+import { readTasks } from '../../state/tasks.js';
+import { hash } from '../../system/hash.js';
+import { claim, unclaim } from './claims.js';
+
+/** Below the ephemeral ports of Linux and macOS, and clear of those that browsers block. */
+const lowest = 20_000;
+const blockSize = 10;
+const blockCount = 1276;
+
+export type Range = Pick<PortsRecord, 'first' | 'last'>;
+
+const blocksOf = ({ first, last }: Range): number[] =>
+  Array.from({ length: (last + 1 - first) / blockSize }, (_, index) => first + index * blockSize);
+
+/** Finds free ports for the record at `owner`. `record` must write them down, which is what reserves them. */
+export function allocateRange<T>(count: number, owner: string, record: (range: Range) => T): Promise<T> {
+  const size = Math.max(1, Math.ceil(count / blockSize));
+  return withLock(homePath('locks', 'ports'), async () => {
+    const clusters = readClusters().map(({ port }) => port);
+    const taken = new Set([...readTasks().flatMap(({ ports }) => blocksOf(ports)), ...clusters]);
+    // Each home begins somewhere else, so that homes seldom want the same ports, even after a reboot.
+    const offset = Number.parseInt(hash(homePath(), 6), 16);
+    for (let step = 0; step < blockCount; step++) {
+      const index = (offset + step) % blockCount;
+      const first = lowest + index * blockSize;
+      const range = { first, last: first + size * blockSize - 1 };
+      if (index + size > blockCount || blocksOf(range).some((block) => taken.has(block))) continue;
+      if ((await isFree(range)) && claim(blocksOf(range), owner)) return record(range);
+    }
+    throw new IsolateError(
+      'ports_exhausted',
+      `There are no ${size * blockSize} free ports in a row from ${lowest} to ${lowest + blockCount * blockSize - 1}.`,
+      'Tear down tasks that you no longer need: `isolate list --global` shows them all.',
+    );
+  });
+}
+
+export function releaseRange(range: Range, owner: string): void {
+  unclaim(blocksOf(range), owner);
+}
+
+/** Whether nothing listens there, on any local address. */
+export async function isFree({ first, last }: Range): Promise<boolean> {
+  // get-port remembers what it gave out, and answers with another port when the one asked for is busy.
+  clearLockedPorts();
+  for (let port = first; port <= last; port++) {
+    if ((await getPort({ port })) !== port) return false;
+  }
+  return true;
+}
+
+/** Gives each name a port of the range. A name keeps the port that it had. */
+export function nameSlots({ first, last }: Range, names: string[], before: Record<string, number> = {}): PortsRecord {
+  const kept = new Map(Object.entries(before).filter(([name]) => names.includes(name)));
+  const used = new Set(kept.values());
+  let next = first;
+  const takeNext = (): number => {
+    while (used.has(next)) next++;
+    return next++;
+  };
+  return { first, last, named: Object.fromEntries(names.map((name) => [name, kept.get(name) ?? takeNext()])) };
+}

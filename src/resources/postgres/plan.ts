@@ -1,0 +1,79 @@
+import { userInfo } from 'node:os';
+import { IsolateError } from '../../errors.js';
+import { expand, type Values } from '../../profile/references.js';
+import type { Profile } from '../../profile/schema.js';
+import type { Progress } from '../../progress.js';
+import type { PostgresRecord, ServerRecord, TaskRecord } from '../../state/record.js';
+import { resolveUserPath } from '../../system/files.js';
+import { hash, randomId } from '../../system/hash.js';
+import { adminUrl, planCluster } from './cluster.js';
+import { choosePrograms } from './programs.js';
+import { urlFor } from './urls.js';
+
+type Identity = Pick<TaskRecord, 'id' | 'slug' | 'repo'>;
+
+/** Names the server, role and databases of a task. A task stays on the server that it began on. */
+export async function planPostgres(
+  task: Identity & Pick<TaskRecord, 'profile' | 'postgres'>,
+  values: Values,
+  progress: Progress,
+): Promise<PostgresRecord> {
+  const keys = [...new Set([...(task.postgres?.keys ?? []), ...Object.keys(task.profile.databases)])];
+  if (task.postgres) return { ...task.postgres, keys };
+  const { server, url, ownsRole } = await chooseServer(task.profile, task.repo.path, values, progress);
+  const prefix = prefixFor(task);
+  const login = ownsRole ? { user: prefix, password: randomId(32) } : {};
+  return { server, url: urlFor(url, { ...login, database: '' }), prefix, ownsRole, keys };
+}
+
+/** At most 36 bytes, which leaves room for any key: Postgres cuts a name at 63 without a word. */
+function prefixFor({ repo, slug, id }: Identity): string {
+  const words = `${repo.slug.slice(0, 12)}_${slug.slice(0, 16)}_${id.slice(0, 6)}`;
+  // Roles that begin with pg_ are Postgres's own.
+  return words.replace(/[-_]+/g, '_').replace(/^pg_/, 'pg');
+}
+
+export async function chooseServer(
+  { postgres }: Profile,
+  folder: string,
+  values: Values,
+  progress: Progress,
+): Promise<{ server: ServerRecord; url: string; ownsRole: boolean }> {
+  if (postgres.server === 'shared') {
+    const bin = postgres.bin && resolveUserPath(folder, expand(postgres.bin, values));
+    const programs = await choosePrograms(bin, progress);
+    // Programs named by the profile may have other extensions than the machine's, so they get their own cluster.
+    const cluster = await planCluster(bin ? `${programs.major}-${hash(bin, 6)}` : `${programs.major}`, programs);
+    return { server: { cluster: cluster.id }, url: adminUrl(cluster), ownsRole: true };
+  }
+
+  const server = { url: completeUrl(expand(postgres.server, values)) };
+  const { withServer } = await import('./server.js');
+  return withServer(server, progress, async ({ user, createsDatabases, createsRoles }) => {
+    if (createsDatabases) return { server, url: server.url, ownsRole: createsRoles };
+    const message = `The role ${user} may not create databases on the server under \`postgres.server\`.`;
+    throw new IsolateError('postgres_failed', message, `Allow it (ALTER ROLE ${user} CREATEDB), or use \`shared\`.`);
+  });
+}
+
+/** Spells out each part of a URL in its usual place, so that none can come from elsewhere or outrank the task's. */
+export function completeUrl(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^postgres(ql)?:$/.test(url.protocol)) {
+    const hint = 'Write it as postgres://user:password@host:port, with any special character percent-encoded.';
+    throw new IsolateError('invalid_profile', 'A Postgres URL in the profile cannot be read.', hint);
+  }
+  const take = (parameter: string, inPlace: string): string => {
+    const value = url.searchParams.get(parameter) ?? decodeURIComponent(inPlace.replace(/%(?![0-9a-f]{2})/gi, '%25'));
+    if (url.searchParams.has(parameter)) url.searchParams.delete(parameter);
+    return value;
+  };
+  url.hostname ||= 'localhost';
+  url.port = take('port', url.port) || '5432';
+  const parts = {
+    user: take('user', url.username) || userInfo().username,
+    password: take('password', url.password),
+    database: take('dbname', url.pathname.slice(1)) || 'postgres',
+  };
+  return urlFor(url.href, parts);
+}

@@ -1,0 +1,102 @@
+import { writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { IsolateError } from '../../errors.js';
+import type { Progress } from '../../progress.js';
+import { withLock } from '../../state/locks.js';
+import { sharedEnvironment } from '../../system/environment.js';
+import { entryAt, findOnPath, namesIn, realPath } from '../../system/files.js';
+import { runProgram } from '../../system/program.js';
+import { serverFolder } from './account.js';
+
+export interface Programs {
+  bin: string;
+  major: number;
+}
+
+const oldestMajor = 14;
+
+const condaPrefix = (): string => serverFolder('conda-forge');
+
+/** The server programs in a folder. A folder with only clients, such as `psql`, has none. */
+export async function programsIn(bin: string): Promise<Programs | undefined> {
+  if (!['postgres', 'initdb', 'pg_ctl'].every((name) => findOnPath(name, bin))) return undefined;
+  const { stdout } = await runProgram(join(bin, 'postgres'), ['--version']);
+  const major = Number(/\(PostgreSQL\) (\d+)/.exec(stdout)?.[1]);
+  return major >= oldestMajor ? { bin, major } : undefined;
+}
+
+/** PATH first, then where Debian, Red Hat, Homebrew and Postgres.app keep theirs, newest first. */
+function likelyFolders(): string[] {
+  const versionsIn = (folder: string, pattern: RegExp): string[] =>
+    namesIn(folder)
+      .filter((name) => pattern.test(name))
+      .sort((a, b) => Number.parseInt(b.replace(/^\D+/, ''), 10) - Number.parseInt(a.replace(/^\D+/, ''), 10))
+      .map((name) => join(folder, name, 'bin'));
+  const onPath = findOnPath('initdb');
+  return [
+    ...(onPath ? [dirname(realPath(onPath))] : []),
+    ...versionsIn('/usr/lib/postgresql', /^\d+$/),
+    ...versionsIn('/usr', /^pgsql-\d+$/),
+    ...versionsIn('/opt/homebrew/opt', /^postgresql@\d+$/),
+    ...versionsIn('/usr/local/opt', /^postgresql@\d+$/),
+    ...versionsIn('/Applications/Postgres.app/Contents/Versions', /^\d+$/),
+    ...(entryAt(join(condaPrefix(), 'installed')) ? [join(condaPrefix(), 'bin')] : []),
+  ];
+}
+
+export async function findPrograms(major?: number): Promise<Programs | undefined> {
+  for (const folder of likelyFolders()) {
+    const programs = await programsIn(folder);
+    if (programs && programs.major === (major ?? programs.major)) return programs;
+  }
+  return undefined;
+}
+
+/** The programs that a new task's built-in server runs on. */
+export async function choosePrograms(bin: string | undefined, progress: Progress): Promise<Programs> {
+  const programs = bin ? await programsIn(bin) : ((await findPrograms()) ?? (await installFromConda(progress)));
+  if (programs) return programs;
+  throw bin
+    ? new IsolateError(
+        'postgres_missing',
+        `${bin} does not hold postgres, initdb and pg_ctl of version ${oldestMajor} or later.`,
+        'Correct `postgres.bin` in the profile, or remove it.',
+      )
+    : new IsolateError(
+        'postgres_missing',
+        `This machine has no Postgres server of version ${oldestMajor} or later.`,
+        `Install one: ${installCommand()}`,
+      );
+}
+
+export function installCommand(major?: number): string {
+  const sudo = process.getuid?.() === 0 ? '' : 'sudo ';
+  if (process.platform === 'darwin') return `brew install postgresql@${major ?? 17}`;
+  if (findOnPath('dnf')) return `${sudo}dnf install postgresql${major ?? ''}-server`;
+  if (findOnPath('pacman')) return `${sudo}pacman -S postgresql`;
+  if (findOnPath('apk')) return `${sudo}apk add postgresql${major ?? ''}`;
+  return `${sudo}apt-get install postgresql${major ? `-${major}` : ''}`;
+}
+
+async function installFromConda(progress: Progress): Promise<Programs | undefined> {
+  const conda = ['micromamba', 'mamba', 'conda'].map((name) => findOnPath(name)).find(Boolean);
+  if (!conda) return undefined;
+  const prefix = condaPrefix();
+  return withLock(`${prefix}.lock`, async () => {
+    if (!entryAt(join(prefix, 'installed'))) {
+      await progress.step('install Postgres from conda-forge', async () => {
+        await rm(prefix, { recursive: true, force: true });
+        const create = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge'];
+        const packages = [`postgresql>=${oldestMajor}`, 'pgvector'];
+        const { status, stderr } = await runProgram(conda, [...create, ...packages], { env: sharedEnvironment() });
+        if (status !== 0) {
+          const hint = `Try again, or install Postgres yourself: ${installCommand()}`;
+          throw new IsolateError('postgres_missing', `${conda} could not install Postgres: ${stderr.trim()}`, hint);
+        }
+        writeFileSync(join(prefix, 'installed'), '');
+      });
+    }
+    return programsIn(join(prefix, 'bin'));
+  });
+}

@@ -1,0 +1,82 @@
+import { cpSync, renameSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { dirname, isAbsolute, join, relative } from 'node:path';
+import { IsolateError } from '../../errors.js';
+import type { Job } from '../../state/job.js';
+import { withLock } from '../../state/locks.js';
+import { repoLock } from '../../state/repo.js';
+import { saveTask } from '../../state/tasks.js';
+import type { Variables } from '../../system/environment.js';
+import { entryAt, isWithin, namesIn } from '../../system/files.js';
+import { askGit, commitOf, git, tryGit } from '../../system/git.js';
+import { addExcludes } from './excludes.js';
+import { relink } from './links.js';
+import { adminFolder, isWorktreeOf, stagingFolder } from './location.js';
+import { restoreInto } from './restore.js';
+import { initSubmodules } from './submodules.js';
+
+export function checkPathIsFree(path: string): void {
+  const entry = entryAt(path);
+  if (!entry || (entry.isDirectory() && namesIn(path).length === 0)) return;
+  const message = `${path} already exists, and is not this task's worktree.`;
+  throw new IsolateError('in_the_way', message, 'Choose another name, or move that away.');
+}
+
+/** Makes the worktree, or finishes making it. `env` marks the commands as the task's. */
+export async function ensureWorktree(job: Job, env: Variables): Promise<void> {
+  const { repo, task, progress } = job;
+  const { worktree } = task;
+  if (!isWorktreeOf(worktree, worktree.path)) await progress.step('checkout', () => checkOut(job, env));
+  relink(repo, worktree);
+  if (worktree.furnished) return;
+
+  worktree.device = statSync(worktree.path).dev;
+  saveTask(task);
+  await initSubmodules(job, env);
+  // Git runs this hook for a checkout of its own, and would not for ours.
+  const hook = ['post-checkout', '--', '0'.repeat(worktree.start.length), worktree.start, '1'];
+  const { status, stderr } = await tryGit(worktree.path, ['hook', 'run', '--ignore-missing', ...hook], { env });
+  if (status !== 0) progress.notice(`The repository's post-checkout hook failed: ${stderr.trim()}`);
+  worktree.furnished = true;
+}
+
+async function checkOut(job: Job, env: Variables): Promise<void> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  const staging = stagingFolder(worktree);
+  checkPathIsFree(worktree.path);
+  if (!repo.bare && isWithin(repo.path, worktree.path)) {
+    await addExcludes(job, [relative(repo.path, worktree.path), relative(repo.path, staging)]);
+  }
+  await discardStaging(job);
+
+  // Only the entry in git's table needs the lock. The files, which take the time, come after.
+  await withLock(repoLock(repo), async () => {
+    const add = ['worktree', 'add', '--quiet', '--no-checkout'];
+    const { branch, tracks, base, start } = worktree;
+    const create = ['-b', branch, tracks ? '--track' : '--no-track', staging, tracks && base ? base : start];
+    const exists = await commitOf(repo.path, `refs/heads/${branch}`);
+    await git(repo.path, [...add, ...(exists ? [staging, branch] : create)], { env });
+  });
+  const checkOutFiles = (): Promise<string> =>
+    git(staging, ['-c', 'checkout.workers=0', 'read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], {
+      env,
+    });
+  await (worktree.restores ? restoreInto(job, worktree.restores, checkOutFiles) : checkOutFiles());
+  renameSync(staging, worktree.path);
+}
+
+/** Clears away a checkout that was never finished. Nobody has been told its path, so it holds no work. */
+export async function discardStaging({ repo, task: { worktree } }: Job): Promise<void> {
+  await rm(stagingFolder(worktree), { recursive: true, force: true, maxRetries: 3 });
+  await rm(adminFolder(repo, worktree), { recursive: true, force: true, maxRetries: 3 });
+}
+
+/** husky keeps the hooks in an ignored folder, and its installer gives up when another has git's config open. */
+export async function ensureHooks({ task: { worktree } }: Job, source: string | undefined): Promise<void> {
+  const hooks = await askGit(worktree.path, ['config', '--type=path', 'core.hooksPath']);
+  if (!source || !hooks || isAbsolute(hooks)) return;
+  const [from, to] = [join(source, hooks), join(worktree.path, hooks)];
+  if (entryAt(to) || !entryAt(from) || !entryAt(dirname(to)) || !isWithin(worktree.path, to)) return;
+  if ((await git(source, ['ls-files', '--', hooks])) === '') cpSync(from, to, { recursive: true });
+}

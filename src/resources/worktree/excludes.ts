@@ -1,0 +1,59 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Job } from '../../state/job.js';
+import { withLock } from '../../state/locks.js';
+import { type Repo, repoLock } from '../../state/repo.js';
+import { readTasks, saveTask } from '../../state/tasks.js';
+import { ifPresent } from '../../system/files.js';
+import { askGit, fields } from '../../system/git.js';
+import { writeWhole } from '../../system/write.js';
+
+const marker = '# isolate: generated for a task';
+
+/** Keeps generated files out of `git status` where the project does not ignore them itself. */
+export async function hideFromGit(job: Job, paths: string[]): Promise<void> {
+  if (paths.length === 0) return;
+  const input = paths.map((path) => `./${path}\0`).join('');
+  const output = await askGit(job.task.worktree.path, ['check-ignore', '-z', '--stdin'], { input });
+  const ignored = new Set(fields(output));
+  // A line that is there for another task must stay for this one too.
+  const others = readExcludes(job.repo);
+  await addExcludes(
+    job,
+    paths.filter((path) => !ignored.has(`./${path}`) || others.includes(entryFor(path))),
+  );
+}
+
+/** Git has one `info/exclude` for all worktrees, so a line stays until the last task that needs it has gone. */
+export async function addExcludes({ repo, task }: Job, paths: string[]): Promise<void> {
+  if (paths.length === 0) return;
+  task.worktree.excludes = [...new Set([...task.worktree.excludes, ...paths])];
+  saveTask(task);
+  await editExcludes(repo, (text) => {
+    const missing = [...new Set(paths.map(entryFor))].filter((entry) => !text.includes(entry));
+    return text + (text === '' || text.endsWith('\n') ? '' : '\n') + missing.join('');
+  });
+}
+
+export async function removeExcludes({ repo, task }: Job): Promise<void> {
+  const own = task.worktree.excludes;
+  if (own.length === 0) return;
+  task.worktree.excludes = [];
+  await editExcludes(repo, (text) => {
+    const needed = readTasks(repo.id).flatMap(({ id, worktree }) => (id === task.id ? [] : worktree.excludes));
+    return own.filter((path) => !needed.includes(path)).reduce((rest, path) => rest.replace(entryFor(path), ''), text);
+  });
+  saveTask(task);
+}
+
+const entryFor = (path: string): string => `${marker}\n/${path.replace(/[\\*?[ ]/g, '\\$&')}\n`;
+const excludeFile = (repo: Repo): string => join(repo.gitDir, 'info', 'exclude');
+const readExcludes = (repo: Repo): string => ifPresent(() => readFileSync(excludeFile(repo), 'utf8')) ?? '';
+
+function editExcludes(repo: Repo, edit: (text: string) => string): Promise<void> {
+  return withLock(repoLock(repo), async () => {
+    const before = readExcludes(repo);
+    const after = edit(before);
+    if (after !== before) writeWhole(excludeFile(repo), after);
+  });
+}

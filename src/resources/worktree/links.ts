@@ -1,0 +1,18 @@
+import { join, resolve } from 'node:path';
+import type { WorktreeRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
+import { entryAt, readLine } from '../../system/files.js';
+import { writeWhole } from '../../system/write.js';
+import { adminFolder, isWorktreeOf, linkedGitDir } from './location.js';
+
+/**
+ * Makes the folder and git's entry for it name each other. `git worktree repair` would also rewrite the
+ * repository's other worktrees, and `git worktree move` refuses one that has submodules.
+ */
+export function relink(repo: Repo, worktree: WorktreeRecord): void {
+  const admin = adminFolder(repo, worktree);
+  const link = join(worktree.path, '.git');
+  if (!entryAt(admin) || !isWorktreeOf(worktree, worktree.path)) return;
+  if (linkedGitDir(worktree.path) !== admin) writeWhole(link, `gitdir: ${admin}\n`);
+  if (resolve(admin, readLine(join(admin, 'gitdir')) ?? '') !== link) writeWhole(join(admin, 'gitdir'), `${link}\n`);
+}

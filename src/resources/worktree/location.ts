@@ -1,0 +1,54 @@
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import type { TaskRecord, WorktreeRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
+import { entryAt, readLine } from '../../system/files.js';
+
+type GitDir = Pick<Repo, 'gitDir'>;
+
+/** Git's own folder for the worktree: its HEAD, index and submodules. */
+export const adminFolder = (repo: GitDir, { admin }: WorktreeRecord): string => join(repo.gitDir, 'worktrees', admin);
+
+/** Where the folder is put together, so that it is whole from its first moment at its own path. */
+export const stagingFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), admin);
+
+/** Where the folder goes to be deleted, so that it is whole until its last moment at its own path. */
+export const trashFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), `.trash-${admin}`);
+
+/** The git folder that a checkout's `.git` file names. */
+export function linkedGitDir(checkout: string): string | undefined {
+  const file = join(checkout, '.git');
+  const target = entryAt(file)?.isFile() ? /^gitdir: (.+)/.exec(readLine(file) ?? '')?.[1] : undefined;
+  return target && resolve(checkout, target);
+}
+
+/** Whether the folder is this task's worktree, and not something else that stands at its path. */
+export function isWorktreeOf(worktree: WorktreeRecord, folder: string): boolean {
+  return entryAt(folder)?.isDirectory() === true && basename(linkedGitDir(folder) ?? '') === worktree.admin;
+}
+
+/** Where the task's folder is now. It may have been moved by git, or along with the repository. */
+export function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
+  const { worktree } = task;
+  if (isWorktreeOf(worktree, worktree.path)) return worktree.path;
+  const admin = adminFolder(repo, worktree);
+  const known = readLine(join(admin, 'gitdir'));
+  return [
+    ...(known ? [dirname(resolve(admin, known))] : []),
+    resolve(repo.path, relative(task.repo.path, worktree.path)),
+  ].find((folder) => basename(folder) !== worktree.admin && isWorktreeOf(worktree, folder));
+}
+
+/** Points the record at where things are now. Nothing on disk changes. */
+export function follow(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): TaskRecord {
+  const path = locate(repo, task) ?? task.worktree.path;
+  return { ...task, repo: { ...task.repo, path: repo.path }, worktree: { ...task.worktree, path } };
+}
+
+/** The branch that is checked out. Null on a detached HEAD, and undefined when git has forgotten the worktree. */
+export function currentBranch(repo: GitDir, worktree: WorktreeRecord): string | null | undefined {
+  const head = readLine(join(adminFolder(repo, worktree), 'HEAD'));
+  if (head === undefined) return undefined;
+  const branch = /^ref: refs\/heads\/(.+)/.exec(head)?.[1] ?? null;
+  // A repository that keeps its refs in a reftable has only a placeholder in that file.
+  return branch === '.invalid' ? worktree.branch : branch;
+}

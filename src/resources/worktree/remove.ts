@@ -1,0 +1,89 @@
+import { renameSync, rmdirSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Job } from '../../state/job.js';
+import { withLock } from '../../state/locks.js';
+import { repoLock, sourceCheckout } from '../../state/repo.js';
+import { entryAt, namesIn, readLine } from '../../system/files.js';
+import { tryGit } from '../../system/git.js';
+import { runProgram } from '../../system/program.js';
+import { isUntouchedEnvFile } from '../env/files.js';
+import { isUntouchedCopy } from '../env/include.js';
+import { type History, judgeBranch } from './commits.js';
+import { removeExcludes } from './excludes.js';
+import { adminFolder, isWorktreeOf, stagingFolder, trashFolder } from './location.js';
+import { type Holdings, hasUnpushed, holdingsOf, nothingHeld } from './work.js';
+
+/** The one gate before a worktree is removed: what would be lost with it. */
+export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
+  const { worktree } = task;
+  const admin = adminFolder(repo, worktree);
+  const held = isWorktreeOf(worktree, worktree.path)
+    ? await holdingsOf(worktree.path, admin, (path) => isUntouchedEnvFile(task, path))
+    : await holdingsWithoutFolder(admin, worktree.device, worktree.path);
+  const source = await sourceCheckout(repo);
+  if (source !== undefined && source !== worktree.path) {
+    held.ignoredFiles = held.ignoredFiles.filter((path) => !isUntouchedCopy(source, worktree.path, path));
+  }
+
+  const lock = worktree.device === undefined ? undefined : readLine(join(admin, 'locked'));
+  if (lock !== undefined) held.work.push(`the worktree is locked${lock && ` (${lock})`}`);
+  return held;
+}
+
+/** Git's folder outlives a worktree that was deleted by hand, and may hold the only copy of something. */
+async function holdingsWithoutFolder(admin: string, device: number | undefined, path: string): Promise<Holdings> {
+  const held = nothingHeld();
+  if (device === undefined || !entryAt(admin)) return held;
+  let ancestor = path;
+  while (!entryAt(ancestor)) ancestor = dirname(ancestor);
+  if (statSync(ancestor).dev !== device) held.work.push(`the disk that held ${path} is not mounted`);
+  if (namesIn(path).length > 0) held.work.push(`${path} has lost its link to git, and will be left where it is`);
+
+  const { status } = await tryGit(admin, ['diff-index', '--cached', '--quiet', 'HEAD'], { env: { GIT_DIR: admin } });
+  if (status !== 0) held.work.push('staged changes');
+  for (const name of namesIn(join(admin, 'modules'))) {
+    const gitDir = join(admin, 'modules', name);
+    const hasOwnCommits = await hasUnpushed(gitDir).catch(() => true);
+    if (hasOwnCommits) held.submodules.push({ path: name, gitDir, hasOwnCommits });
+  }
+  return held;
+}
+
+/** Takes the folder from its path and out of git's table, and says whether our branch went too. */
+export async function removeWorktree(job: Job, { ownBranch }: History): Promise<boolean> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  if (isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, trashFolder(worktree));
+  return withLock(repoLock(repo), async () => {
+    // Only our own entry: `git worktree prune` would also drop those of worktrees on an unmounted disk.
+    await rm(adminFolder(repo, worktree), { recursive: true, force: true, maxRetries: 3 });
+    if (!ownBranch || ownBranch.fate === 'keep') return false;
+    // Judged again under the lock, since another task's branch may have been what held these commits.
+    const now = await judgeBranch(repo, worktree);
+    if (now?.tip !== ownBranch.tip || now.fate !== ownBranch.fate) return false;
+    // Git refuses when the branch is checked out elsewhere, and then it stays.
+    return (await tryGit(repo.path, ['branch', '-D', '--', worktree.branch])).status === 0;
+  });
+}
+
+/** Deletes the files, which is the slow part. `rm` never follows a link. */
+export async function emptyTrash(job: Job): Promise<void> {
+  const { worktree } = job.task;
+  const folders = [trashFolder(worktree), stagingFolder(worktree)].filter(entryAt);
+  if (folders.length > 0 && (await runProgram('rm', ['-rf', '--', ...folders])).status !== 0) {
+    // Some tools make their folders read-only.
+    await runProgram('find', [...folders, '-type', 'd', '-exec', 'chmod', 'u+rwx', '{}', ';']);
+    for (const folder of folders) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+  await removeExcludes(job);
+  await withLock(repoLock(job.repo), async () => removeIfEmpty(dirname(worktree.path)));
+}
+
+function removeIfEmpty(folder: string): void {
+  try {
+    rmdirSync(folder);
+  } catch {
+    // Other tasks live there, or it is a mount point.
+  }
+}

@@ -1,0 +1,38 @@
+import * as z from 'zod/mini';
+import { namesIn } from '../system/files.js';
+import { homePath } from './home.js';
+import { readState, writeState } from './store.js';
+
+const clusterSchema = z.object({
+  id: z.string(),
+  /** A cluster keeps its major version for life. */
+  major: z.number(),
+  bin: z.string(),
+  folder: z.string(),
+  port: z.number(),
+  password: z.string(),
+  /** Whom the server runs as when we are root, which Postgres refuses to be. */
+  account: z.optional(z.object({ uid: z.number(), gid: z.number() })),
+  /** The roles of tasks that were torn down while the server could not run. */
+  abandoned: z.array(z.string()),
+});
+
+/** A built-in Postgres server. */
+export type Cluster = z.output<typeof clusterSchema>;
+
+export const clusterPath = (id: string): string => homePath('postgres', `${id}.json`);
+export const readCluster = (id: string): Cluster | undefined => readState(clusterPath(id), clusterSchema);
+export const saveCluster = (cluster: Cluster): void => writeState(clusterPath(cluster.id), cluster);
+
+/** Those that can be read. A damaged one fails only the commands that need it. */
+export function readClusters(): Cluster[] {
+  return namesIn(homePath('postgres'))
+    .filter((file) => file.endsWith('.json'))
+    .flatMap((file) => {
+      try {
+        return readCluster(file.slice(0, -'.json'.length)) ?? [];
+      } catch {
+        return [];
+      }
+    });
+}

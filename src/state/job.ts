@@ -1,0 +1,10 @@
+import type { Progress } from '../progress.js';
+import type { TaskRecord } from './record.js';
+import type { KnownRepo } from './repo.js';
+
+/** One operation on one task. */
+export interface Job {
+  repo: KnownRepo;
+  task: TaskRecord;
+  progress: Progress;
+}

@@ -1,0 +1,75 @@
+import * as z from 'zod/mini';
+import { profileSchema } from '../profile/schema.js';
+
+const strings = z.record(z.string(), z.string());
+
+const worktree = z.object({
+  path: z.string(),
+  /** Its folder under git's `worktrees/`. The name holds the task's id, which proves that it is ours. */
+  admin: z.string(),
+  branch: z.string(),
+  /** Whether we made the branch, and so may delete it. */
+  ownsBranch: z.boolean(),
+  /** The commit that the task began at, and the ref which that came from. */
+  start: z.string(),
+  base: z.nullable(z.string()),
+  /** Whether the branch follows `base`, a remote branch of its name. */
+  tracks: z.boolean(),
+  /** The disk that held the folder, once it was whole. */
+  device: z.optional(z.number()),
+  /** Whether its submodules are in and its checkout hook has run. */
+  furnished: z.optional(z.boolean()),
+  /** The saved task that the folder is made from. */
+  restores: z.optional(z.string()),
+  /** Our lines in the repository's `info/exclude`. */
+  excludes: z.array(z.string()),
+});
+
+const ports = z.object({ first: z.number(), last: z.number(), named: z.record(z.string(), z.number()) });
+
+/** The built-in cluster of that id, or a server of the user's. */
+export const serverSchema = z.union([z.object({ cluster: z.string() }), z.object({ url: z.string() })]);
+
+const postgres = z.object({
+  server: serverSchema,
+  /** The server's URL with the task's user and password, and no database. */
+  url: z.string(),
+  /** Begins the name of each database, and is the name of the task's role, if it has one. */
+  prefix: z.string(),
+  ownsRole: z.boolean(),
+  /** Every key that the task ever had a database for. */
+  keys: z.array(z.string()),
+});
+
+export const recordSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  slug: z.string(),
+  createdAt: z.string(),
+  state: z.enum(['creating', 'ready', 'failed', 'removing']),
+  /** Whether teardown has saved what the worktree held. */
+  cleared: z.optional(z.boolean()),
+  failure: z.optional(z.object({ code: z.string(), message: z.string(), hint: z.string() })),
+  repo: z.object({ id: z.string(), name: z.string(), slug: z.string(), path: z.string() }),
+
+  profile: profileSchema,
+  profileFile: z.nullable(z.string()),
+  hostEnv: strings,
+
+  worktree,
+  ports,
+  postgres: z.optional(postgres),
+  /** Each env file that we wrote, with the hash of our text. Null once someone else has edited it. */
+  envFiles: z.record(z.string(), z.nullable(z.string())),
+  /** Stand-ins for the connection URLs in tracked env files, which we never change. */
+  blocked: strings,
+  /** The work that is done, with the files that it was done for. */
+  done: z.record(z.string(), z.object({ key: z.string(), inputs: z.array(z.string()), contents: z.string() })),
+});
+
+/** All that a task owns. Each resource is named here before it exists, and stays until it is gone. */
+export type TaskRecord = z.output<typeof recordSchema>;
+export type WorktreeRecord = z.output<typeof worktree>;
+export type PortsRecord = z.output<typeof ports>;
+export type PostgresRecord = z.output<typeof postgres>;
+export type ServerRecord = z.output<typeof serverSchema>;

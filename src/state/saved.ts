@@ -1,0 +1,56 @@
+import * as z from 'zod/mini';
+import { namesIn } from '../system/files.js';
+import { repoFolder } from './repo.js';
+import { readState, writeState } from './store.js';
+
+const savedSchema = z.object({
+  /** The id of the task that it was. */
+  id: z.string(),
+  name: z.string(),
+  savedAt: z.string(),
+  expiresAt: z.nullable(z.string()),
+  /** The branch that was checked out, or that a rebase would return to, and its commit. */
+  branch: z.string(),
+  tip: z.string(),
+  ownsBranch: z.boolean(),
+  start: z.string(),
+  base: z.nullable(z.string()),
+  /** Where HEAD was, if it was not on the branch. */
+  detachedAt: z.nullable(z.string()),
+  /** Whether `files/` holds the whole checkout, and not the ignored files alone. */
+  whole: z.boolean(),
+  work: z.array(z.string()),
+  ignoredFiles: z.array(z.string()),
+  /** The refs that keep its commits and staged files alive, each with the git folder that it is in. */
+  pins: z.array(z.object({ gitDir: z.string(), ref: z.string() })),
+  /** Each submodule's path, and its git folder under `git/`. */
+  submodules: z.array(z.object({ path: z.string(), gitDir: z.string() })),
+});
+
+export type SavedRecord = z.output<typeof savedSchema>;
+
+export const savedFolder = (repoId: string, id: string, ...parts: string[]): string =>
+  repoFolder(repoId, 'saved', id, ...parts);
+
+export function readSaved(repoId: string, id: string): SavedRecord | undefined {
+  return readState(savedFolder(repoId, id, 'saved.json'), savedSchema);
+}
+
+/** Newest first. One that cannot be read is reported, and left alone. */
+export function readAllSaved(repoId: string, onUnreadable: (error: unknown) => void): SavedRecord[] {
+  return namesIn(repoFolder(repoId, 'saved'))
+    .flatMap((id) => {
+      try {
+        return readSaved(repoId, id) ?? [];
+      } catch (error) {
+        onUnreadable(error);
+        return [];
+      }
+    })
+    .sort((a, b) => b.savedAt.localeCompare(a.savedAt));
+}
+
+/** Written last: a saved task without this record is not whole. */
+export function writeSaved(repoId: string, saved: SavedRecord): void {
+  writeState(savedFolder(repoId, saved.id, 'saved.json'), saved);
+}

@@ -1,0 +1,44 @@
+import { rmSync } from 'node:fs';
+import { explain, type IsolateError } from '../errors.js';
+import { namesIn } from '../system/files.js';
+import { homePath } from './home.js';
+import { recordSchema, type TaskRecord } from './record.js';
+import { repoFolder, repoIds } from './repo.js';
+import { readState, writeState } from './store.js';
+
+export const recordPath = (repoId: string, slug: string): string => repoFolder(repoId, 'tasks', `${slug}.json`);
+
+/** Held by whoever creates, changes or removes the task of this name. */
+export const taskLock = (repoId: string, slug: string): string => homePath('locks', `task-${repoId}-${slug}`);
+
+/** A path among the task's logs and other files of ours. */
+export const taskFolder = (task: TaskRecord, ...parts: string[]): string =>
+  repoFolder(task.repo.id, 'files', task.id, ...parts);
+
+export function readTask(repoId: string, slug: string): TaskRecord | undefined {
+  return readState(recordPath(repoId, slug), recordSchema);
+}
+
+/** The tasks of one repository, or of all. A record that cannot be read is reported, and blocks no other. */
+export function readTasks(repoId?: string, onUnreadable?: (error: IsolateError) => void): TaskRecord[] {
+  if (repoId === undefined) return repoIds().flatMap((id) => readTasks(id, onUnreadable));
+  return namesIn(repoFolder(repoId, 'tasks'))
+    .filter((file) => file.endsWith('.json'))
+    .flatMap((file) => {
+      try {
+        return readTask(repoId, file.slice(0, -'.json'.length)) ?? [];
+      } catch (error) {
+        onUnreadable?.(explain(error));
+        return [];
+      }
+    });
+}
+
+export function saveTask(task: TaskRecord): void {
+  writeState(recordPath(task.repo.id, task.slug), task);
+}
+
+export function forgetTask(task: TaskRecord): void {
+  rmSync(taskFolder(task), { recursive: true, force: true });
+  rmSync(recordPath(task.repo.id, task.slug), { force: true });
+}

@@ -1,0 +1,80 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { ifPresent } from './files.js';
+import { runProgram } from './program.js';
+
+export interface TcpSocket {
+  pid: number;
+  listening: boolean;
+  local: Endpoint;
+  remote: Endpoint;
+}
+
+export interface Endpoint {
+  address: string;
+  port: number;
+}
+
+/** The listening and connected TCP sockets of these processes. */
+export async function socketsOf(pids: number[]): Promise<TcpSocket[]> {
+  if (pids.length === 0) return [];
+  return process.platform === 'linux' ? fromProc(pids) : fromLsof(pids);
+}
+
+function fromProc(pids: number[]): TcpSocket[] {
+  const holders = new Map<string, number[]>();
+  for (const pid of pids) {
+    for (const inode of socketInodes(pid)) holders.set(inode, [...(holders.get(inode) ?? []), pid]);
+  }
+  if (holders.size === 0) return [];
+  const rows = ['tcp', 'tcp6'].flatMap(
+    (table) => ifPresent(() => readFileSync(`/proc/net/${table}`, 'utf8'))?.split('\n') ?? [],
+  );
+  return rows.flatMap((row) => {
+    const [, local = '', remote = '', state, , , , , , inode = ''] = row.trim().split(/\s+/);
+    if (state !== '0A' && state !== '01') return [];
+    return (holders.get(inode) ?? []).map((pid) => ({
+      pid,
+      listening: state === '0A',
+      local: hexEndpoint(local),
+      remote: hexEndpoint(remote),
+    }));
+  });
+}
+
+function socketInodes(pid: number): string[] {
+  try {
+    return readdirSync(`/proc/${pid}/fd`).flatMap(
+      (fd) => /^socket:\[(\d+)\]$/.exec(ifPresent(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? '')?.[1] ?? [],
+    );
+  } catch {
+    // The process has gone, or is another user's.
+    return [];
+  }
+}
+
+/** The kernel prints an address as 32-bit words in the machine's byte order. */
+function hexEndpoint(text: string): Endpoint {
+  const [hex = '', port = ''] = text.split(':');
+  const bytes = Buffer.from(hex, 'hex').swap32();
+  const full = bytes.toString('hex');
+  const isVersion4 = bytes.length === 4 || full.startsWith('00000000000000000000ffff');
+  const address = isVersion4
+    ? bytes.subarray(-4).join('.')
+    : new URL(`http://[${full.replace(/.{4}(?!$)/g, '$&:')}]`).hostname.slice(1, -1);
+  return { address, port: Number.parseInt(port, 16) };
+}
+
+async function fromLsof(pids: number[]): Promise<TcpSocket[]> {
+  const { stdout } = await runProgram('lsof', ['-nP', '-a', '-iTCP', '-p', pids.join(','), '-Fpn']);
+  const endpoint = (text = '*:0'): Endpoint => ({
+    address: text.slice(0, text.lastIndexOf(':')).replace(/[[\]]/g, '').replace('*', '0.0.0.0'),
+    port: Number(text.slice(text.lastIndexOf(':') + 1)),
+  });
+  let pid = 0;
+  return stdout.split('\n').flatMap((line) => {
+    if (line.startsWith('p')) pid = Number(line.slice(1));
+    if (!line.startsWith('n')) return [];
+    const [local, remote] = line.slice(1).split('->');
+    return { pid, listening: remote === undefined, local: endpoint(local), remote: endpoint(remote) };
+  });
+}

@@ -1,0 +1,58 @@
+import { explain, IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
+import { namesIn } from '../system/files.js';
+import type { Options, RemovedTask } from '../types.js';
+import { openRepo, requireTask, tasksOf, withTask } from './open.js';
+import { currentSaved } from './saved.js';
+import { type TeardownOptions, tearDown } from './teardown.js';
+
+export interface DownOptions extends Options, TeardownOptions {
+  /** Default: the task that contains `cwd`. */
+  names?: string[];
+  /** Every task of the repository, and its caches. */
+  all?: boolean;
+}
+
+export interface DownResult {
+  tasks: RemovedTask[];
+  notices: string[];
+}
+
+/** Tears tasks down. One that is refused or fails does not hold back the others, and is reported at the end. */
+export async function down(options: DownOptions = {}): Promise<DownResult> {
+  const { names = [], all, dryRun } = options;
+  if (all && names.length > 0) throw new IsolateError('usage', '--all takes no task names.', 'Use one or the other.');
+  const progress = new Progress(options.onProgress);
+  const found = await openRepo(options.cwd);
+  const chosen = all
+    ? tasksOf(found, (error) => progress.notice(`${error.message} ${error.hint}`))
+    : (names.length > 0 ? names : [undefined]).map((name) => requireTask(found, name));
+  if (found.id === undefined) return { tasks: [], notices: [] };
+  const repo = dryRun ? { ...found, id: found.id } : await registerRepo(found);
+
+  const tasks: RemovedTask[] = [];
+  const failures: IsolateError[] = [];
+  for (const { name, id } of chosen) {
+    await withTask(repo, name, async (task) => {
+      if (task?.id === id) tasks.push(await tearDown({ repo, task, progress }, options));
+    }).catch((error: unknown) => failures.push(explain(error)));
+  }
+  if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);
+  if (!dryRun) await currentSaved(repo, progress);
+  if (!dryRun && all) await dropCaches(repo, progress);
+  return { tasks, notices: progress.notices };
+}
+
+function summary(first: IsolateError, failures: IsolateError[], removed: RemovedTask[]): IsolateError {
+  if (failures.length === 1 && removed.length === 0) return first;
+  const done = removed.length > 0 ? [`Removed: ${removed.map(({ name }) => name).join(', ')}.`] : [];
+  const message = [...failures.map((failure) => failure.message), ...done].join('\n');
+  return new IsolateError(first.code, message, first.hint, { cause: first });
+}
+
+async function dropCaches(repo: KnownRepo, progress: Progress): Promise<void> {
+  if (namesIn(repoFolder(repo.id, 'templates')).length === 0) return;
+  const { dropTemplates } = await import('../caches/templates.js');
+  await dropTemplates(repo.id, progress);
+}

@@ -1,0 +1,69 @@
+import { resolve } from 'node:path';
+import { IsolateError } from '../errors.js';
+import { runInForeground, type Stdio } from '../processes/foreground.js';
+import { launchOf } from '../processes/launch.js';
+import { isCalledByStep, type Role } from '../processes/tags.js';
+import { overridesFor } from '../resources/env/inherited.js';
+import type { Job } from '../state/job.js';
+import { realPath } from '../system/files.js';
+import type { CommandResult, TaskOptions } from '../types.js';
+import { reportStale, stateOf } from './describe.js';
+import { openTask, withTask } from './open.js';
+import { wake } from './wake.js';
+
+export interface ExecOptions extends TaskOptions {
+  /** A program and its arguments. No shell reads them. */
+  command: string[];
+  /** Default: `capture`, which collects the output in the result. */
+  stdio?: Stdio;
+  /** The command's input, when its output is captured. */
+  input?: string;
+}
+
+/** Runs a command in the task, with the task's variables over the caller's. */
+export async function exec(options: ExecOptions): Promise<CommandResult> {
+  if (options.command.length > 0) return runIn(options, 'exec');
+  throw new IsolateError('usage', 'No command was given.', 'Put it after "--": isolate exec <task> -- npm test');
+}
+
+/** Runs the user's shell in the task, on the caller's terminal. */
+export function shell(options: TaskOptions & { stdio?: Stdio } = {}): Promise<CommandResult> {
+  return runIn({ stdio: 'inherit', ...options, command: [process.env.SHELL || '/bin/sh'] }, 'shell');
+}
+
+async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
+  const job = await openReadyTask(options);
+  await Promise.all([wake(job), reportStale(job)]);
+  // A caller who is in the task already stays in the same folder of it.
+  const cwd = job.repo.checkout === job.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
+  const launch = launchOf(job.task, { run: options.command, role, cwd });
+  return runInForeground(launch, options.stdio ?? 'capture', options.input);
+}
+
+/** The task's variables, and stand-ins for those of the caller's that lead to other databases. */
+export async function env(options: TaskOptions = {}): Promise<Record<string, string>> {
+  const job = await openReadyTask(options);
+  await wake(job);
+  return overridesFor(job.task);
+}
+
+export async function path(options: TaskOptions = {}): Promise<string> {
+  return (await openTask(options)).task.worktree.path;
+}
+
+/** Waits for an `up` that is under way, and refuses a task that is not ready after it. */
+export async function openReadyTask(options: TaskOptions): Promise<Job> {
+  const job = await openTask(options);
+  const { name } = job.task;
+  if (isCalledByStep(job.task)) return job;
+  if (job.task.state === 'creating') job.task = await withTask(job.repo, name, async (task) => task ?? job.task);
+  const state = await stateOf(job.task);
+  if (state === 'ready') return job;
+  const { failure } = job.task;
+  const resumable = state === 'failed' || state === 'creating';
+  throw new IsolateError(
+    'task_not_ready',
+    `${name} is not ready: its state is ${state}.${state === 'failed' && failure ? `\n${failure.message}` : ''}`,
+    resumable ? `Resume it with \`isolate up ${name}\`.` : `Remove what is left with \`isolate down ${name}\`.`,
+  );
+}

@@ -1,0 +1,78 @@
+import { IsolateError } from '../errors.js';
+import { isCalledByStep } from '../processes/tags.js';
+import { Progress } from '../progress.js';
+import { follow } from '../resources/worktree/location.js';
+import type { Job } from '../state/job.js';
+import type { TaskRecord } from '../state/record.js';
+import { findRepo, type KnownRepo, type Repo } from '../state/repo.js';
+import { readTask, readTasks, taskLock } from '../state/tasks.js';
+import { isWithin } from '../system/files.js';
+import { nearest } from '../system/suggest.js';
+import type { TaskOptions } from '../types.js';
+import { slugOf } from './names.js';
+
+/** The repository's tasks, each where it is now. */
+export function tasksOf(repo: Repo, onUnreadable?: (error: IsolateError) => void): TaskRecord[] {
+  return repo.id === undefined ? [] : readTasks(repo.id, onUnreadable).map((task) => follow(repo, task));
+}
+
+export function taskNamed(repo: Repo, name: string): TaskRecord | undefined {
+  const task = repo.id === undefined ? undefined : readTask(repo.id, slugOf(name));
+  // The name of a task's folder finds it too.
+  return task && follow(repo, task);
+}
+
+/** The task in which the command runs. */
+export function currentTask(repo: Repo): TaskRecord | undefined {
+  return tasksOf(repo).find(({ worktree }) => worktree.path === repo.checkout);
+}
+
+export function requireTask(repo: Repo, name: string | undefined): TaskRecord {
+  const task = name === undefined ? currentTask(repo) : taskNamed(repo, name);
+  if (task) return task;
+  if (name === undefined) {
+    throw new IsolateError(
+      'usage',
+      'No task was named, and this folder is not in one.',
+      'Name one: see `isolate list`.',
+    );
+  }
+  const guess = nearest(
+    name,
+    tasksOf(repo).map((other) => other.name),
+  );
+  const hint = guess ? `Did you mean ${guess}?` : '`isolate list` shows the tasks, and `isolate up <name>` makes one.';
+  throw new IsolateError('task_not_found', `${repo.name} has no task named ${JSON.stringify(name)}.`, hint);
+}
+
+/** The repository of a folder. In a submodule or a nested repository of a task, that is the task's. */
+export async function openRepo(cwd?: string): Promise<Repo> {
+  const repo = await findRepo(cwd);
+  const { checkout } = repo;
+  if (repo.id !== undefined || checkout === undefined) return repo;
+  const around = readTasks().find(({ worktree }) => worktree.path !== checkout && isWithin(worktree.path, checkout));
+  return around ? findRepo(around.worktree.path) : repo;
+}
+
+/** Begins an operation on an existing task. */
+export async function openTask({ cwd, name, onProgress }: TaskOptions): Promise<Job> {
+  const repo = await openRepo(cwd);
+  const task = requireTask(repo, name);
+  return { repo: { ...repo, id: task.repo.id }, task, progress: new Progress(onProgress) };
+}
+
+/** Runs `work` as the only operation on the task of this name, with its record as it is by then. */
+export async function withTask<T>(
+  repo: KnownRepo,
+  name: string,
+  work: (task: TaskRecord | undefined) => Promise<T>,
+): Promise<T> {
+  const { withLock, ifUnlocked } = await import('../state/locks.js');
+  const lock = taskLock(repo.id, slugOf(name));
+  const known = taskNamed(repo, name);
+  if (known && isCalledByStep(known) && !(await ifUnlocked(lock, async () => true))) {
+    const message = `A step or hook of ${name} called isolate to change ${name}, which would wait for ever.`;
+    throw new IsolateError('usage', message, 'Take that call out of the step or hook.');
+  }
+  return withLock(lock, () => work(taskNamed(repo, name)));
+}

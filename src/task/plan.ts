@@ -1,0 +1,128 @@
+import { join } from 'node:path';
+import { IsolateError } from '../errors.js';
+import { type LoadedProfile, loadProfile, parseProfile, profileName } from '../profile/load.js';
+import { expand, expandAll, type Values } from '../profile/references.js';
+import type { Progress } from '../progress.js';
+import { hostEnvironment } from '../resources/env/inherited.js';
+import { envLine } from '../resources/env/spelling.js';
+import { earlyValues, hostOf, valuesOf } from '../resources/env/values.js';
+import { profileVariables } from '../resources/env/variables.js';
+import { allocateRange, nameSlots, type Range, releaseRange } from '../resources/ports/allocate.js';
+import { type BranchPlan, planBranch } from '../resources/worktree/branch.js';
+import { checkPathIsFree } from '../resources/worktree/create.js';
+import type { TaskRecord } from '../state/record.js';
+import { type KnownRepo, type Repo, sourceCheckout } from '../state/repo.js';
+import { readTasks, recordPath, saveTask } from '../state/tasks.js';
+import { together } from '../system/async.js';
+import { isWithin, realPath, resolveUserPath } from '../system/files.js';
+import { tryGit } from '../system/git.js';
+import { randomId } from '../system/hash.js';
+import { plainSlug, slugOf } from './names.js';
+
+export interface Request {
+  name: string;
+  base?: string;
+  branch?: string;
+  /** For `recover`: the branch is settled, and the folder comes from this saved task. */
+  restores?: { id: string; branch: BranchPlan };
+}
+
+/** The profile that governs a task: its own checkout's, or for a new one, that of the checkout we run in. */
+export async function profileFor(repo: Repo, task?: TaskRecord): Promise<LoadedProfile> {
+  const own = task?.worktree.device === undefined ? repo.checkout : task.worktree.path;
+  const checkouts = [own, await sourceCheckout(repo)].filter((folder) => folder !== undefined);
+  // Inside a task, the caller's own values are hidden behind the task's, and only its record still has them.
+  const callerId = process.env.ISOLATE_TASK_ID;
+  const caller = callerId ? readTasks().find(({ id }) => id === callerId) : undefined;
+  const environment = { ...task?.hostEnv, ...caller?.hostEnv, ...hostEnvironment() };
+  if (checkouts.length > 0) return loadProfile(checkouts, environment);
+  const { status, stdout } = await tryGit(repo.gitDir, ['show', `HEAD:${profileName}`]);
+  return status === 0 ? parseProfile(stdout, `HEAD:${profileName}`, environment) : loadProfile([], environment);
+}
+
+/** Names all that a new task will own and writes its record. Whatever is refused here has created nothing. */
+export async function planTask(repo: KnownRepo, request: Request, progress: Progress): Promise<TaskRecord> {
+  const { profile, file, hostEnv } = await profileFor(repo);
+  const { name, restores } = request;
+  const id = randomId(12);
+  const slug = slugOf(name);
+  const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
+  const basics = { id, name, slug, repo: owner, profile, profileFile: file, hostEnv };
+  const values = earlyValues(basics);
+
+  const path = join(realPath(resolveUserPath(repo.path, expand(profile.worktree.root, values))), slug);
+  if (isWithin(path, repo.path)) {
+    const hint = 'Choose another name, or change `worktree.root` in the profile.';
+    throw new IsolateError('in_the_way', `${path} holds the main checkout, and cannot be a task.`, hint);
+  }
+  checkPathIsFree(path);
+  const branch = request.branch ?? expand(profile.worktree.branch, values);
+  const base = request.base ?? expand(profile.worktree.base, values);
+  const [branchPlan, postgres] = await together([
+    restores?.branch ?? planBranch(repo, branch, base, progress),
+    postgresFor(basics, values, progress),
+  ]);
+  if (request.base !== undefined && (!branchPlan.ownsBranch || branchPlan.tracks)) {
+    progress.notice(`The branch ${branch} exists already, so --base was not used.`);
+  }
+
+  const worktree = { path, admin: `${slug}-${id}`, ...branchPlan, restores: restores?.id, excludes: [] };
+  const fresh = {
+    createdAt: new Date().toISOString(),
+    state: 'creating' as const,
+    envFiles: {},
+    blocked: {},
+    done: {},
+  };
+  return reservePorts({ ...basics, ...fresh, worktree, postgres });
+}
+
+/** Brings the record of an existing task in line with its profile. */
+export async function replanTask(repo: KnownRepo, before: TaskRecord, progress: Progress): Promise<TaskRecord> {
+  const { profile, file, hostEnv } = await profileFor(repo, before);
+  const task = { ...before, profile, profileFile: file, hostEnv };
+  task.postgres = await postgresFor(task, earlyValues(task), progress);
+  if (before.postgres && JSON.stringify(before.profile.postgres) !== JSON.stringify(profile.postgres)) {
+    progress.notice(`${task.name} stays on the Postgres server that it began on. The new setting is for new tasks.`);
+  }
+  if (profile.ports.length <= before.ports.last + 1 - before.ports.first) {
+    return checked({ ...task, ports: nameSlots(before.ports, profile.ports, before.ports.named) });
+  }
+  const moved = await reservePorts(task);
+  releaseRange(before.ports, recordPath(repo.id, task.slug));
+  progress.notice(`The profile names more ports than ${task.name} had, so its range has moved.`);
+  return moved;
+}
+
+async function postgresFor(
+  task: Pick<TaskRecord, 'id' | 'slug' | 'repo' | 'profile' | 'postgres'>,
+  values: Values,
+  progress: Progress,
+): Promise<TaskRecord['postgres']> {
+  if (Object.keys(task.profile.databases).length === 0) return task.postgres;
+  const { planPostgres } = await import('../resources/postgres/plan.js');
+  return planPostgres(task, values, progress);
+}
+
+function reservePorts(plan: Omit<TaskRecord, 'ports'>): Promise<TaskRecord> {
+  const withRange = (range: Range): TaskRecord => ({ ...plan, ports: nameSlots(range, plan.profile.ports) });
+  checked(withRange({ first: 1, last: plan.profile.ports.length }));
+  return allocateRange(plan.profile.ports.length, recordPath(plan.repo.id, plan.slug), (range) => {
+    const task = withRange(range);
+    saveTask(task);
+    return task;
+  });
+}
+
+/** Refuses a plan whose values could not be written or used. */
+function checked(task: TaskRecord): TaskRecord {
+  if (!/^[\w.-]+$/.test(hostOf(task))) {
+    const message = `\`host\` gives ${JSON.stringify(hostOf(task))}, which is not a host name.`;
+    throw new IsolateError('invalid_profile', message, 'Use ${task.slug}, which always fits, and no scheme or port.');
+  }
+  for (const { env } of task.profile.envFiles) {
+    const variables = { ...profileVariables(task), ...expandAll(env, valuesOf(task)) };
+    for (const [key, value] of Object.entries(variables)) envLine(key, value);
+  }
+  return task;
+}

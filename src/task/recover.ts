@@ -1,0 +1,79 @@
+import { IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { type BranchPlan, readRefs } from '../resources/worktree/branch.js';
+import { discardSaved } from '../resources/worktree/save.js';
+import { type KnownRepo, registerRepo } from '../state/repo.js';
+import { readSaved, type SavedRecord } from '../state/saved.js';
+import type { Options, SavedTask, Task } from '../types.js';
+import { openRepo, taskNamed, tasksOf, withTask } from './open.js';
+import { planTask } from './plan.js';
+import { currentSaved, describeSaved } from './saved.js';
+import { finish, up } from './up.js';
+
+export interface RecoverOptions extends Options {
+  /** The name of a torn-down task, for the newest of that name, or the id of one. */
+  name: string;
+}
+
+/** What `recover` can bring back, newest first. */
+export async function listSaved(options: Options = {}): Promise<{ saved: SavedTask[]; notices: string[] }> {
+  const progress = new Progress(options.onProgress);
+  const repo = await openRepo(options.cwd);
+  const saved = repo.id === undefined ? [] : await currentSaved({ ...repo, id: repo.id }, progress);
+  return { saved: saved.map(describeSaved), notices: progress.notices };
+}
+
+async function open(options: RecoverOptions): Promise<{ repo: KnownRepo; saved: SavedRecord; progress: Progress }> {
+  const progress = new Progress(options.onProgress);
+  const repo = await registerRepo(await openRepo(options.cwd));
+  const saved = (await currentSaved(repo, progress)).find(({ id, name }) => [id, name].includes(options.name));
+  if (saved) return { repo, saved, progress };
+  const message = `Nothing is saved under the name ${JSON.stringify(options.name)}.`;
+  throw new IsolateError('task_not_found', message, '`isolate recover` lists what is.');
+}
+
+/** Deletes for good what was saved of one task. */
+export async function discard(options: RecoverOptions): Promise<{ discarded: SavedTask }> {
+  const { repo, saved } = await open(options);
+  await discardSaved(repo, saved);
+  return { discarded: describeSaved(saved) };
+}
+
+/** Brings back a torn-down task with its files and commits, under another name if its own is in use. */
+export async function recover(options: RecoverOptions): Promise<Task> {
+  const { repo, saved, progress } = await open(options);
+  const begun = tasksOf(repo).find(({ worktree, state }) => worktree.restores === saved.id && state !== 'removing');
+  const name = begun?.name ?? firstFree(saved.name, (candidate) => taskNamed(repo, candidate) !== undefined);
+  if (name !== saved.name) progress.notice(`A task named ${saved.name} exists, so this one is ${name}.`);
+
+  const task = begun
+    ? await up({ ...options, name })
+    : await withTask(repo, name, async (existing) => {
+        if (existing || !readSaved(repo.id, saved.id)) {
+          throw new IsolateError('in_the_way', `Another command has just made ${name}.`, 'Run the command again.');
+        }
+        const restores = { id: saved.id, branch: await branchFor(repo, saved, progress) };
+        return finish({ repo, task: await planTask(repo, { name, restores }, progress), progress });
+      });
+  // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
+  await discardSaved(repo, saved, (ref) => /\/commit-\w+$/.test(ref) && !saved.detachedAt?.startsWith(ref.slice(-12)));
+  return task;
+}
+
+/** The task's own branch if that is as it was left, and otherwise a new one at the same commit. */
+async function branchFor(repo: KnownRepo, saved: SavedRecord, progress: Progress): Promise<BranchPlan> {
+  const refs = new Map((await readRefs(repo, ['refs/heads'])).map((ref) => [ref.name, ref]));
+  const old = refs.get(`refs/heads/${saved.branch}`);
+  const plan = { start: saved.tip, base: saved.base, tracks: false };
+  if (old?.commit === saved.tip && !old.worktree)
+    return { ...plan, branch: saved.branch, ownsBranch: saved.ownsBranch };
+  const branch = firstFree(saved.branch, (candidate) => refs.has(`refs/heads/${candidate}`));
+  if (old) progress.notice(`The branch ${saved.branch} has moved on or is in use, so the task is on ${branch}.`);
+  return { ...plan, branch, ownsBranch: true };
+}
+
+function firstFree(name: string, isTaken: (name: string) => boolean): string {
+  let candidate = name;
+  for (let count = 2; isTaken(candidate); count++) candidate = `${name}-${count}`;
+  return candidate;
+}

@@ -1,0 +1,116 @@
+import { IsolateError, messageOf } from '../errors.js';
+import { endProcesses } from '../processes/end.js';
+import { endableProcesses } from '../processes/find.js';
+import { releaseRange } from '../resources/ports/allocate.js';
+import { databaseName } from '../resources/postgres/urls.js';
+import { type History, historyOf } from '../resources/worktree/commits.js';
+import { relink } from '../resources/worktree/links.js';
+import { isWorktreeOf } from '../resources/worktree/location.js';
+import { emptyTrash, inspectWorktree, removeWorktree } from '../resources/worktree/remove.js';
+import { planSave, save } from '../resources/worktree/save.js';
+import type { Holdings } from '../resources/worktree/work.js';
+import type { Job } from '../state/job.js';
+import { readSaved, type SavedRecord } from '../state/saved.js';
+import { forgetTask, recordPath, saveTask } from '../state/tasks.js';
+import { together } from '../system/async.js';
+import type { RemovedTask } from '../types.js';
+import { describeSaved } from './saved.js';
+
+export interface TeardownOptions {
+  /** Save uncommitted work for `recover` and go on, in place of refusing. */
+  force?: boolean;
+  /** Say what would happen, and change nothing. */
+  dryRun?: boolean;
+}
+
+interface Findings {
+  held: Holdings;
+  history: History;
+}
+
+/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. */
+export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Promise<RemovedTask> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  const hasFolder = isWorktreeOf(worktree, worktree.path);
+  // Once the folder has left its path, what it held is saved, and that must not be replaced.
+  const isPastSaving = task.state === 'removing' && !hasFolder && task.cleared === true;
+  const check = async (refuses: boolean): Promise<Findings> => {
+    const [held, history] = await together([inspectWorktree(job), historyOf(repo, worktree)]);
+    if (refuses && !isPastSaving && held.work.length > 0) throw refusal(task.name, held.work);
+    return { held, history };
+  };
+
+  if (!dryRun) relink(repo, worktree);
+  const running = await endableProcesses(task);
+  let findings = await check(!force);
+  if (dryRun) return preview(job, findings, running.length);
+
+  const processes = await endProcesses(task);
+  if (running.length + processes > 0) findings = await check(!force);
+  task.state = 'removing';
+  saveTask(task);
+  if (hasFolder && (await runTeardownSteps(job))) findings = await check(false);
+
+  const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
+  const branchDeleted = await removeWorktree(job, findings.history);
+  const [databases] = await together([releaseDatabases(job), emptyTrash(job)]);
+  releaseRange(task.ports, recordPath(repo.id, task.slug));
+  forgetTask(task);
+  return { ...identify(job), branchDeleted, databases, processes, saved: saved ? describeSaved(saved) : null };
+}
+
+function refusal(name: string, work: string[]): IsolateError {
+  const shown = [...work.slice(0, 20), ...(work.length > 20 ? [`and ${work.length - 20} more`] : [])];
+  return new IsolateError(
+    'unsaved_work',
+    [`${name} holds unsaved work:`, ...shown].join('\n  '),
+    `Commit it, or run \`isolate down ${name} --force\`, which saves it for \`isolate recover\`.`,
+  );
+}
+
+const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' | 'path' | 'branch'> => ({
+  name,
+  path: worktree.path,
+  branch: worktree.branch,
+});
+
+function preview(job: Job, { held, history }: Findings, processes: number): RemovedTask {
+  const { postgres } = job.task;
+  const saved = planSave(job, held, history);
+  return {
+    ...identify(job),
+    branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep',
+    databases: postgres?.keys.map((key) => databaseName(postgres, key)) ?? [],
+    processes,
+    saved: saved ? describeSaved(saved) : null,
+  };
+}
+
+/** Says whether any ran. One that fails is reported and stops nothing, or the task could never be removed. */
+async function runTeardownSteps(job: Job): Promise<boolean> {
+  const { task, progress } = job;
+  if (task.profile.teardown.length === 0 || task.done.teardown) return false;
+  const [{ runStep }, { wake }] = await Promise.all([import('../processes/step.js'), import('./wake.js')]);
+  for (const { run } of task.profile.teardown) {
+    await wake(job)
+      .then(() => runStep(job, 'teardown', { run }))
+      .catch((error: unknown) => progress.notice(messageOf(error)));
+  }
+  await endProcesses(task);
+  task.done.teardown = { key: '', inputs: [], contents: '' };
+  saveTask(task);
+  return true;
+}
+
+async function saveFindings(job: Job, { held, history }: Findings): Promise<SavedRecord | undefined> {
+  const saved = planSave(job, held, history);
+  if (saved) await job.progress.step('save for recover', () => save(job, saved, held, history));
+  job.task.cleared = true;
+  saveTask(job.task);
+  return saved;
+}
+
+async function releaseDatabases(job: Job): Promise<string[]> {
+  return job.task.postgres ? (await import('../resources/postgres/release.js')).releasePostgres(job) : [];
+}

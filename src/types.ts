@@ -1,0 +1,82 @@
+import type { ErrorCode } from './errors.js';
+import type { OnProgress } from './progress.js';
+
+export interface Options {
+  /** Any folder of the repository. Default: the current one. */
+  cwd?: string;
+  onProgress?: OnProgress;
+}
+
+export interface TaskOptions extends Options {
+  /** Default: the task that contains `cwd`. */
+  name?: string;
+}
+
+export type TaskState = 'creating' | 'ready' | 'failed' | 'missing' | 'removing';
+
+/** A task without its secrets. */
+export interface TaskSummary {
+  name: string;
+  /** The main checkout. */
+  repo: string;
+  path: string;
+  /** Null on a detached HEAD. */
+  branch: string | null;
+  /** What the branch was cut from. Null for one that already existed. */
+  base: string | null;
+  state: TaskState;
+  createdAt: string;
+  ports: Record<string, number>;
+  portRange: { first: number; last: number };
+  urls: Record<string, string>;
+  databases: Record<string, { name: string }>;
+  processes: Record<string, { state: 'running' | 'stopped'; url: string | null }>;
+  /** Why the task is `failed`. */
+  failure?: { code: ErrorCode | (string & {}); message: string; hint: string };
+}
+
+export interface TaskInfo extends TaskSummary {
+  databases: Record<string, { name: string; url: string }>;
+  env: Record<string, string>;
+  /** What is behind the task's files: `dependencies`, `setup` or `databases.<key>`. */
+  stale: string[];
+  /** What the caller should know about this run. */
+  notices: string[];
+}
+
+/** Disposing tears the task down. Whatever it still holds is saved for `recover`. */
+export interface Task extends TaskInfo, AsyncDisposable {}
+
+/** What a torn-down task left for `recover`. */
+export interface SavedTask {
+  id: string;
+  name: string;
+  branch: string | null;
+  savedAt: string;
+  /** Null for work, which stays until it is recovered or discarded. */
+  expiresAt: string | null;
+  /** The uncommitted work. */
+  work: string[];
+  ignoredFiles: string[];
+  /** The refs that hold its commits. */
+  refs: string[];
+}
+
+export interface RemovedTask {
+  name: string;
+  path: string;
+  branch: string | null;
+  branchDeleted: boolean;
+  databases: string[];
+  /** How many processes were ended. */
+  processes: number;
+  saved: SavedTask | null;
+}
+
+export interface CommandResult {
+  /** 128 plus the signal's number when a signal ended it. */
+  exitCode: number;
+  /** Empty unless the output was captured. */
+  stdout: string;
+  stderr: string;
+}
