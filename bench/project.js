@@ -65,7 +65,17 @@ export async function withProject(bench, { pnpm, database, profile, files, fileC
   }
 
   try {
-    const project = { title: `${title} (${size})`, root, path, run, git, isolate, settle, checkTask };
+    const project = {
+      title: `${title} (${size})`,
+      root,
+      path,
+      home: env.ISOLATE_HOME,
+      run,
+      git,
+      isolate,
+      settle,
+      checkTask,
+    };
     return await use({ ...project, samples: bench.samples, postgres });
   } finally {
     await isolate('down', '--all', '--force').finally(() => isolate('shutdown'));
