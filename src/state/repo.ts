@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { IsolateError } from '../errors.js';
+import { codeOf, IsolateError } from '../errors.js';
 import { namesIn, readLine } from '../system/files.js';
 import { git, tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
@@ -33,8 +33,16 @@ const entrySchema = z.object({
 
 export const repoFolder = (id: string, ...parts: string[]): string => homePath('repos', id, ...parts);
 export const repoIds = (): string[] => namesIn(homePath('repos')).filter((name) => /^[0-9a-f]+$/.test(name));
-export const readRepoEntry = (id: string): z.output<typeof entrySchema> | undefined =>
-  readState(repoFolder(id, 'repo.json'), entrySchema);
+
+/** A damaged entry reads as none: the next command that changes anything writes it again. */
+export function readRepoEntry(id: string): z.output<typeof entrySchema> | undefined {
+  try {
+    return readState(repoFolder(id, 'repo.json'), entrySchema);
+  } catch (error) {
+    if (codeOf(error) === 'state_unreadable') return undefined;
+    throw error;
+  }
+}
 
 const idFile = (gitDir: string): string => join(gitDir, 'isolate', 'id');
 
@@ -95,5 +103,7 @@ export async function registerRepo(repo: Repo): Promise<KnownRepo> {
 export async function sourceCheckout(repo: Repo): Promise<string | undefined> {
   if (!repo.bare) return repo.path;
   const head = readLine(join(repo.gitDir, 'HEAD'))?.replace('ref: ', '') ?? '';
-  return (await git(repo.gitDir, ['for-each-ref', '--format=%(worktreepath)', head])) || repo.checkout;
+  const checkout = await git(repo.gitDir, ['for-each-ref', '--format=%(worktreepath)', head]);
+  // Git names the bare repository itself when its default branch has no checkout.
+  return checkout && checkout !== repo.gitDir ? checkout : repo.checkout;
 }

@@ -21,6 +21,8 @@ const savedSchema = z.object({
   whole: z.boolean(),
   work: z.array(z.string()),
   ignoredFiles: z.array(z.string()),
+  /** The task's account of the env files that it wrote. */
+  envFiles: z.record(z.string(), z.nullable(z.string())),
   /** The refs that keep its commits and staged files alive, each with the git folder that it is in. */
   pins: z.array(z.object({ gitDir: z.string(), ref: z.string() })),
   /** Each submodule's path, and its git folder under `git/`. */

@@ -24,7 +24,7 @@ export async function readRefs(repo: Repo, patterns: string[]): Promise<Ref[]> {
   const format = '--format=%(refname)%00%(objectname)%00%(symref)%00%(worktreepath)';
   return lines(await git(repo.path, ['for-each-ref', format, ...patterns])).map((line) => {
     const [name = '', commit = '', target = '', worktree = ''] = line.split('\0');
-    return { name, commit, target, worktree };
+    return { name, commit, target, worktree: repo.bare && worktree === repo.gitDir ? '' : worktree };
   });
 }
 

@@ -12,6 +12,7 @@ export interface Changes {
   /** A folder that is ignored whole stands for its contents, and ends in a slash. */
   ignored: string[];
   submodules: string[];
+  tracked: string[];
 }
 
 /** Settings with which a user trades the truth of `git status` for its speed. */
@@ -47,6 +48,7 @@ export async function changesIn(checkout: string, gitDir: string): Promise<Chang
     modified: paths((code) => code !== '??' && code !== '!!'),
     untracked: paths((code) => code === '??'),
     ignored: paths((code) => code === '!!'),
+    tracked: entries.map(({ path }) => path),
     submodules: [...new Set(entries.filter(({ isSubmodule }) => isSubmodule).map(({ path }) => path))],
   };
 }

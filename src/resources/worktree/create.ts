@@ -19,7 +19,7 @@ export function checkPathIsFree(path: string): void {
   const entry = entryAt(path);
   if (!entry || (entry.isDirectory() && namesIn(path).length === 0)) return;
   const message = `${path} already exists, and is not this task's worktree.`;
-  throw new IsolateError('in_the_way', message, 'Choose another name, or move that away.');
+  throw new IsolateError('in_the_way', message, 'Move that away, or give a new task another name.');
 }
 
 /** Makes the worktree, or finishes making it. `env` marks the commands as the task's. */

@@ -1,3 +1,5 @@
+import { join } from 'node:path';
+import { entryAt } from '../../system/files.js';
 import { draftSuffix } from '../../system/write.js';
 
 const dependencies = /(^|\/)node_modules(\/|$)/;
@@ -7,12 +9,14 @@ const cacheFolders =
   /(^|\/)(\.(next|nuxt|svelte-kit|astro|angular|turbo|vite|swc|parcel-cache|pnpm-store|pytest_cache|mypy_cache|ruff_cache|nyc_output)|__pycache__|\.husky\/_|\.yarn\/(cache|unplugged))(\/|$)/;
 const cacheFiles = /(^|\/)(next-env\.d\.ts|\.eslintcache|\.DS_Store|install-state\.gz|\.pnp\.[\w.]+)$|\.tsbuildinfo$/;
 
-/** Whether an untracked path holds nothing of anyone's, even in a project that does not ignore it. */
-export function isNeverWork(path: string): boolean {
-  return dependencies.test(path) || path.endsWith(draftSuffix);
+/** The `node_modules` that an untracked path is in, if that stands where an install would put one. */
+export function installFolderOf(checkout: string, path: string): string | undefined {
+  const owner = /^(|.*?\/)node_modules(\/|$)/.exec(path)?.[1];
+  if (owner === undefined || (owner !== '' && !entryAt(join(checkout, owner, 'package.json')))) return undefined;
+  return `${owner}node_modules`;
 }
 
 /** Whether an ignored path is something that an install or a build makes again. */
 export function isDisposable(path: string): boolean {
-  return isNeverWork(path) || cacheFolders.test(path) || cacheFiles.test(path);
+  return path.endsWith(draftSuffix) || [dependencies, cacheFolders, cacheFiles].some((kind) => kind.test(path));
 }

@@ -14,6 +14,10 @@ export const stagingFolder = ({ path, admin }: WorktreeRecord): string => join(d
 /** Where the folder goes to be deleted, so that it is whole until its last moment at its own path. */
 export const trashFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), `.trash-${admin}`);
 
+/** The same for git's folder, half of which would stop other gits. */
+export const adminTrash = (repo: GitDir, { admin }: WorktreeRecord): string =>
+  join(repo.gitDir, 'isolate', `trash-${admin}`);
+
 /** The git folder that a checkout's `.git` file names. */
 export function linkedGitDir(checkout: string): string | undefined {
   const file = join(checkout, '.git');

@@ -11,8 +11,9 @@ import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
 import { type History, judgeBranch } from './commits.js';
 import { removeExcludes } from './excludes.js';
-import { adminFolder, isWorktreeOf, stagingFolder, trashFolder } from './location.js';
-import { type Holdings, hasUnpushed, holdingsOf, nothingHeld } from './work.js';
+import { hasUnpushed } from './head.js';
+import { adminFolder, adminTrash, isWorktreeOf, stagingFolder, trashFolder } from './location.js';
+import { type Holdings, holdingsOf, nothingHeld } from './work.js';
 
 /** The one gate before a worktree is removed: what would be lost with it. */
 export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
@@ -21,6 +22,11 @@ export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
   const held = isWorktreeOf(worktree, worktree.path)
     ? await holdingsOf(worktree.path, admin, (path) => isUntouchedEnvFile(task, path))
     : await holdingsWithoutFolder(admin, worktree.device, worktree.path);
+  // A submodule that was removed, or is not on this branch, leaves its repository in git's folder.
+  for (const gitDir of repositoriesIn(join(admin, 'modules'))) {
+    if (held.submodules.some((submodule) => submodule.gitDir === gitDir)) continue;
+    held.submodules.push({ path: null, gitDir, hasOwnCommits: await hasUnpushed(gitDir).catch(() => true) });
+  }
   const source = await sourceCheckout(repo);
   if (source !== undefined && source !== worktree.path) {
     held.ignoredFiles = held.ignoredFiles.filter((path) => !isUntouchedCopy(source, worktree.path, path));
@@ -31,22 +37,30 @@ export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
   return held;
 }
 
+/** A submodule's name may have slashes, and its own submodules are under its `modules`. */
+function repositoriesIn(folder: string): string[] {
+  if (entryAt(join(folder, 'HEAD'))?.isFile()) return [folder, ...repositoriesIn(join(folder, 'modules'))];
+  return namesIn(folder).flatMap((name) => repositoriesIn(join(folder, name)));
+}
+
+/** A disk that is away leaves another one showing at that place, or an empty folder where it was mounted. */
+function isUnmounted(path: string, device: number): boolean {
+  let ancestor = path;
+  while (!entryAt(ancestor)) ancestor = dirname(ancestor);
+  const isAboveRoot = ancestor.length < dirname(path).length;
+  return statSync(ancestor).dev !== device || (isAboveRoot && namesIn(ancestor).length === 0);
+}
+
 /** Git's folder outlives a worktree that was deleted by hand, and may hold the only copy of something. */
 async function holdingsWithoutFolder(admin: string, device: number | undefined, path: string): Promise<Holdings> {
   const held = nothingHeld();
   if (device === undefined || !entryAt(admin)) return held;
-  let ancestor = path;
-  while (!entryAt(ancestor)) ancestor = dirname(ancestor);
-  if (statSync(ancestor).dev !== device) held.work.push(`the disk that held ${path} is not mounted`);
-  if (namesIn(path).length > 0) held.work.push(`${path} has lost its link to git, and will be left where it is`);
+  if (isUnmounted(path, device)) held.work.push(`the disk that held ${path} seems not to be mounted`);
+  if (entryAt(path)?.isDirectory() && namesIn(path).length > 0)
+    held.work.push(`${path} has lost its link to git, and will be left where it is`);
 
   const { status } = await tryGit(admin, ['diff-index', '--cached', '--quiet', 'HEAD'], { env: { GIT_DIR: admin } });
   if (status !== 0) held.work.push('staged changes');
-  for (const name of namesIn(join(admin, 'modules'))) {
-    const gitDir = join(admin, 'modules', name);
-    const hasOwnCommits = await hasUnpushed(gitDir).catch(() => true);
-    if (hasOwnCommits) held.submodules.push({ path: name, gitDir, hasOwnCommits });
-  }
   return held;
 }
 
@@ -54,10 +68,11 @@ async function holdingsWithoutFolder(admin: string, device: number | undefined, 
 export async function removeWorktree(job: Job, { ownBranch }: History): Promise<boolean> {
   const { repo, task } = job;
   const { worktree } = task;
+  const admin = adminFolder(repo, worktree);
   if (isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, trashFolder(worktree));
   return withLock(repoLock(repo), async () => {
     // Only our own entry: `git worktree prune` would also drop those of worktrees on an unmounted disk.
-    await rm(adminFolder(repo, worktree), { recursive: true, force: true, maxRetries: 3 });
+    if (entryAt(admin)) renameSync(admin, adminTrash(repo, worktree));
     if (!ownBranch || ownBranch.fate === 'keep') return false;
     // Judged again under the lock, since another task's branch may have been what held these commits.
     const now = await judgeBranch(repo, worktree);
@@ -70,7 +85,7 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
 /** Deletes the files, which is the slow part. `rm` never follows a link. */
 export async function emptyTrash(job: Job): Promise<void> {
   const { worktree } = job.task;
-  const folders = [trashFolder(worktree), stagingFolder(worktree)].filter(entryAt);
+  const folders = [trashFolder(worktree), stagingFolder(worktree), adminTrash(job.repo, worktree)].filter(entryAt);
   if (folders.length > 0 && (await runProgram('rm', ['-rf', '--', ...folders])).status !== 0) {
     // Some tools make their folders read-only.
     await runProgram('find', [...folders, '-type', 'd', '-exec', 'chmod', 'u+rwx', '{}', ';']);

@@ -2,6 +2,7 @@ import { join, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import type { Job } from '../../state/job.js';
 import { readSaved, savedFolder } from '../../state/saved.js';
+import { saveTask } from '../../state/tasks.js';
 import { entryAt } from '../../system/files.js';
 import { git } from '../../system/git.js';
 import { copyTree } from '../../system/tree.js';
@@ -23,12 +24,17 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   const [staging, admin] = [stagingFolder(worktree), adminFolder(repo, worktree)];
   const savedState = savedFolder(repo.id, id, 'git');
 
-  if (saved.detachedAt) await git(staging, ['update-ref', '--no-deref', 'HEAD', saved.detachedAt]);
   if (saved.whole || entryAt(savedState)) copyTree(savedState, admin, '', { skip: (path) => ties.has(path) });
+  // Set after the copy, because a reftable brings the old HEAD with it.
+  if (saved.detachedAt) await git(staging, ['update-ref', '--no-deref', 'HEAD', saved.detachedAt]);
+  else await git(staging, ['symbolic-ref', 'HEAD', `refs/heads/${worktree.branch}`]);
   if (saved.whole && !entryAt(join(admin, 'index'))) await git(staging, ['read-tree', 'HEAD']);
   // Of a folder that was deleted by hand, the index is all that is left.
   if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOutFiles());
   copyTree(savedFolder(repo.id, id, 'files'), staging);
+  // What was ours in them is still ours, and what was typed by hand is still the user's choice.
+  task.envFiles = { ...saved.envFiles };
+  saveTask(task);
 
   for (const folder of ['rebase-merge', 'rebase-apply'].filter((name) => entryAt(join(admin, name, 'head-name')))) {
     if (worktree.branch !== saved.branch)

@@ -7,8 +7,10 @@ import { type SavedRecord, savedFolder, writeSaved } from '../../state/saved.js'
 import { entryAt, isWithin, readLine } from '../../system/files.js';
 import { fields, git, lines, tryGit } from '../../system/git.js';
 import { copyTree } from '../../system/tree.js';
-import { type History, ourIdentity } from './commits.js';
+import type { History } from './commits.js';
+import { inGitDir } from './head.js';
 import { adminFolder, isWorktreeOf } from './location.js';
+import { ourIdentity } from './squash.js';
 import type { Holdings } from './work.js';
 
 const keepMilliseconds = 14 * 24 * 60 * 60 * 1000;
@@ -45,9 +47,10 @@ export function planSave({ repo, task }: Job, held: Holdings, history: History):
     work: held.work.slice(0, listedLimit),
     ignoredFiles: held.ignoredFiles.slice(0, listedLimit),
     pins: [],
-    submodules: held.submodules
-      .filter(({ gitDir }) => isWithin(admin, gitDir))
-      .map(({ path, gitDir }) => ({ path, gitDir: relative(admin, gitDir) })),
+    envFiles: task.envFiles,
+    submodules: held.submodules.flatMap(({ path, gitDir }) =>
+      path !== null && isWithin(admin, gitDir) ? { path, gitDir: relative(admin, gitDir) } : [],
+    ),
   };
 }
 
@@ -95,9 +98,8 @@ export async function save(job: Job, saved: SavedRecord, held: Holdings, history
 /** A commit that holds every staged blob, and has the commits of an operation under way as its parents. */
 async function stateCommit(repo: KnownRepo, admin: string): Promise<string | undefined> {
   if (!entryAt(admin)) return undefined;
-  const env = { ...ourIdentity, GIT_DIR: repo.gitDir, GIT_INDEX_FILE: join(admin, 'index') };
   // A damaged index names no blob that could be kept. The file itself is saved all the same.
-  const { stdout } = await tryGit(repo.gitDir, ['ls-files', '-z', '--stage'], { env });
+  const { stdout } = await tryGit(admin, ['ls-files', '-z', '--stage'], inGitDir(admin));
   const blobs = new Set(fields(stdout).flatMap((entry) => /^1[02]0\d+ (\w+)/.exec(entry)?.[1] ?? []));
   const input = [...blobs].map((blob) => `100644 blob ${blob}\t${blob}\n`).join('');
   const tree = await git(repo.gitDir, ['mktree', '--missing'], { input });
@@ -105,7 +107,9 @@ async function stateCommit(repo: KnownRepo, admin: string): Promise<string | und
   const walk = ['rev-list', '--no-walk', '--ignore-missing', '--stdin'];
   const commits = named.size > 0 ? lines(await git(repo.gitDir, walk, { input: `${[...named].join('\n')}\n` })) : [];
   const parents = commits.flatMap((commit) => ['-p', commit]);
-  return git(repo.gitDir, ['commit-tree', '--no-gpg-sign', '-m', 'Saved state', ...parents, tree], { env });
+  return git(repo.gitDir, ['commit-tree', '--no-gpg-sign', '-m', 'Saved state', ...parents, tree], {
+    env: ourIdentity,
+  });
 }
 
 /** Deletes a saved task. `keep` names the refs that must outlive it. */

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { messageOf } from '../../errors.js';
 import { entryAt, namesIn } from '../../system/files.js';
-import { git } from '../../system/git.js';
+import { draftSuffix } from '../../system/write.js';
 import { changesIn } from './changes.js';
-import { isDisposable, isNeverWork } from './disposable.js';
+import { installFolderOf, isDisposable } from './disposable.js';
+import { hasUnpushed } from './head.js';
 import { linkedGitDir } from './location.js';
 
 /** All that removing a folder would destroy. Paths are relative to it. */
@@ -14,7 +15,8 @@ export interface Holdings {
   ignoredFiles: string[];
   /** Dependencies and caches, which are never saved. */
   disposable: string[];
-  submodules: { path: string; gitDir: string; hasOwnCommits: boolean }[];
+  /** One that is not checked out has no path. */
+  submodules: { path: string | null; gitDir: string; hasOwnCommits: boolean }[];
 }
 
 export const nothingHeld = (): Holdings => ({ work: [], ignoredFiles: [], disposable: [], submodules: [] });
@@ -40,8 +42,14 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     }
     const changes = await changesIn(join(root, prefix), ownGitDir);
     for (const path of changes.modified) held.work.push(prefix + path);
+    const holdsTracked = (folder: string): boolean =>
+      changes.tracked.some((path) => (prefix + path).startsWith(`${folder}/`));
     for (const path of changes.untracked.map((name) => prefix + name)) {
-      if (!isNeverWork(path) && !isOurs(path)) held.work.push(path);
+      // A project need not ignore its dependencies, and may keep test fixtures in a folder of that name.
+      const installed = installFolderOf(root, path);
+      if (installed && held.disposable.includes(installed)) continue;
+      if (installed && !holdsTracked(installed)) held.disposable.push(installed);
+      else if (!path.endsWith(draftSuffix) && !isOurs(path)) held.work.push(path);
     }
     for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
@@ -62,6 +70,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
   async function sortIgnored(path: string): Promise<void> {
     const folder = join(root, path);
     if (isDisposable(path)) held.disposable.push(path);
+    else if (path.includes('\uFFFD') && !entryAt(folder)) held.work.push(`${path}, whose name is not UTF-8`);
     else if (!entryAt(folder)?.isDirectory()) {
       if (!isOurs(path)) held.ignoredFiles.push(path);
     } else if (entryAt(join(folder, '.git'))) await inspectNested(path);
@@ -73,7 +82,8 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     const linked = linkedGitDir(folder);
     const inner = await holdingsOf(folder, linked ?? join(folder, '.git'), () => false);
     for (const item of inner.work) held.work.push(`${path}/: ${item}`);
-    if (!linked && (await hasUnpushed(join(folder, '.git')))) held.work.push(`${path}/ has unpushed commits`);
+    if (linked) held.work.push(`${path}/ is another worktree`);
+    else if (await hasUnpushed(join(folder, '.git'))) held.work.push(`${path}/ has unpushed commits`);
     held.ignoredFiles.push(path);
   }
 
@@ -83,10 +93,4 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     held.work.push(`the check for work failed (${messageOf(error)})`);
   }
   return held;
-}
-
-export async function hasUnpushed(gitDir: string): Promise<boolean> {
-  // Tags come with a clone, and may stand on commits that no branch has.
-  const unpushed = ['rev-list', '--max-count=1', '--exclude=refs/tags/*', '--all', '--not', '--remotes'];
-  return (await git(gitDir, unpushed, { env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir } })) !== '';
 }
