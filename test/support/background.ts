@@ -1,0 +1,37 @@
+import { once } from 'node:events';
+import { read } from './sandbox.js';
+
+/** Answers on `PORT`, and prints its pid once it does. */
+export const server = (before = '') =>
+  `${before}; require('http').createServer((_, response) => response.end('ok'))
+     .listen(process.env.PORT, '127.0.0.1', () => console.log(process.pid))`;
+
+/** Runs a script through `isolate exec`, and gives the pid that it prints. */
+export async function startInTask(box, task, script) {
+  const running = box.isolate(box.main, ['exec', task, '--', process.execPath, '-e', script]);
+  return pidFrom(running);
+}
+
+export async function pidFrom(running) {
+  const early = running.then(({ stdout, stderr }) => {
+    if (!stdout) throw new Error(`It ended before it was ready: ${stderr}`);
+    return [stdout];
+  });
+  const [printed] = await Promise.race([once(running.stdout, 'data'), early]);
+  return Number.parseInt(String(printed), 10);
+}
+
+/** A process that has ended, and that its parent has yet to collect, is not running. */
+export function isRunning(pid) {
+  try {
+    return !/\) [ZX] /.test(read('/proc', String(pid), 'stat'));
+  } catch {
+    return false;
+  }
+}
+
+export const answers = (port) =>
+  fetch(`http://127.0.0.1:${port}`, { headers: { connection: 'close' } }).then(
+    (response) => response.ok,
+    () => false,
+  );

@@ -1,0 +1,173 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { addSubmodule, shop } from '../support/repository.js';
+import { exists, read } from '../support/sandbox.js';
+
+test('a task with nothing new leaves no folder, worktree, ref or saved work', async () => {
+  const box = await shop();
+  const refs = await box.refs();
+  const { path } = await box.up('fix');
+
+  expect((await box.down('fix')).tasks).toMatchObject([
+    { name: 'fix', path, branch: 'fix', branchDeleted: true, databases: [], saved: null },
+  ]);
+  expect(exists(path)).toBe(false);
+  expect(await box.worktrees()).toEqual([box.main]);
+  expect(await box.refs()).toEqual(refs);
+  expect(await box.tasks()).toEqual([]);
+  expect(await box.saved()).toEqual([]);
+});
+
+test.each([[[]], [['--force']]])('commits that no other ref has stay on their branch (%j)', async (flags) => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  const commit = await box.commit(path, { 'done.txt': 'done\n' });
+
+  expect((await box.isolate(box.main, ['down', 'fix', ...flags])).stdout).toContain('fix, kept with its commits');
+  expect(exists(path)).toBe(false);
+  expect(await box.git(box.main, 'rev-parse', 'fix')).toBe(commit);
+  expect(await box.head((await box.recover('fix')).path)).toBe(commit);
+});
+
+test('commits on a detached HEAD stay on a ref, and come back', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.git(path, 'switch', '--quiet', '--detach');
+  const commit = await box.commit(path, { 'detached.txt': 'mine\n' });
+
+  await box.down('fix');
+  expect(await box.refs('--contains', commit)).not.toEqual([]);
+  await box.collectGarbage();
+  expect(await box.head((await box.recover('fix')).path)).toBe(commit);
+});
+
+test('commits left behind on a detached HEAD, or on a ref private to the worktree, stay on a ref', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  const left = [];
+  for (const file of ['first.txt', 'second.txt']) {
+    await box.git(path, 'switch', '--quiet', '--detach', 'fix');
+    left.push(await box.commit(path, { [file]: 'mine\n' }));
+  }
+  await box.git(path, 'switch', '--quiet', 'fix');
+  left.push(await box.git(path, 'commit-tree', '-p', 'HEAD', '-m', 'Private', 'HEAD^{tree}'));
+  await box.git(path, 'update-ref', 'refs/worktree/idea', left[2]);
+
+  const { stdout } = await box.isolate(box.main, ['down', 'fix']);
+  await box.recover('fix');
+  await box.down('fix');
+  for (const commit of left) {
+    const [ref] = await box.refs('--contains', commit);
+    expect(stdout).toContain(`kept on ${ref}`);
+  }
+});
+
+test('a commit made in a submodule comes back', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const task = await box.up('fix');
+  await box.git(task.path, 'submodule', 'update', '--init', '--quiet');
+  const commit = await box.commit(join(task.path, 'vendor/lib'), { 'lib.txt': 'patched\n' });
+  await box.commit(task.path, {}, 'Use the patch');
+  expect(await box.status(task.path)).toBe('');
+
+  await box.down('fix');
+  await box.collectGarbage();
+  const { path } = await box.recover('fix');
+  expect(await box.head(join(path, 'vendor/lib'))).toBe(commit);
+  expect(read(path, 'vendor/lib/lib.txt')).toBe('patched\n');
+  expect(await box.status(path)).toBe('');
+});
+
+test.each([
+  ['left behind by an update', ['submodule', 'update', '--quiet']],
+  ['in a submodule that is no longer checked out', ['submodule', 'deinit', '--force', '--all']],
+])('a submodule commit comes back when it was %s', async (_, leave) => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const task = await box.up('fix');
+  const commit = await box.commit(join(task.path, 'vendor/lib'), { 'lib.txt': 'patched\n' });
+  await box.git(task.path, ...leave);
+
+  expect((await box.down('fix')).tasks).toMatchObject([{ saved: { expiresAt: null } }]);
+  const { path } = await box.recover('fix');
+  await box.git(path, 'submodule', 'update', '--init', '--quiet');
+  expect(await box.git(join(path, 'vendor/lib'), 'show', `${commit}:lib.txt`)).toBe('patched');
+});
+
+const merges = {
+  'a merge commit': [['merge', '--no-ff', '--no-edit', 'fix']],
+  'a squash': [
+    ['merge', '--squash', 'fix'],
+    ['commit', '--message', 'Squashed'],
+  ],
+  'a rebase': [['cherry-pick', 'main..fix']],
+};
+
+test.each(Object.keys(merges))('the branch is deleted once it has gone in by %s', async (way) => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.commit(path, { 'one.txt': '1\n' });
+  await box.commit(path, { 'two.txt': '2\n' });
+  await box.commit(box.main, { 'before.txt': 'other\n' });
+  for (const args of merges[way]) await box.git(box.main, ...args);
+  await box.commit(box.main, { 'one.txt': 'changed since\n' });
+  await box.git(box.main, 'push', '--quiet', 'origin', 'main');
+
+  expect((await box.down('fix')).tasks).toMatchObject([{ branchDeleted: true }]);
+  expect(await box.branches()).toEqual(['main']);
+});
+
+test('a commit made after the squash keeps the branch, even one that changes only white space', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.commit(path, { 'app.py': 'if a:\n  b()\nc()\n' });
+  for (const args of merges['a squash']) await box.git(box.main, ...args);
+  await box.git(box.main, 'push', '--quiet', 'origin', 'main');
+  const commit = await box.commit(path, { 'app.py': 'if a:\n  b()\n  c()\n' });
+
+  await box.down('fix');
+  expect(await box.refs('--contains', commit)).toContain('refs/heads/fix');
+});
+
+test('work that was committed and then undone on the branch is not taken for merged', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  const commit = await box.commit(path, { 'experiment.txt': 'worth keeping\n' });
+  await box.git(path, 'revert', '--no-edit', 'HEAD');
+  await box.commit(box.main, {}, 'An empty commit, whose patch is the same');
+
+  await box.down('fix');
+  expect(await box.refs('--contains', commit)).toContain('refs/heads/fix');
+});
+
+test('only the branch that up created is deleted', async () => {
+  const box = await shop();
+  await box.git(box.main, 'branch', 'mine');
+  await box.up('mine');
+  const { path } = await box.up('fix');
+  await box.git(path, 'switch', '--quiet', '--create', 'side');
+
+  await box.down('mine', 'fix', '--force');
+  expect(await box.branches()).toEqual(['main', 'mine', 'side']);
+});
+
+test('a branch that has since been checked out elsewhere is left there', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.git(path, 'switch', '--quiet', '--detach');
+  await box.git(box.main, 'switch', '--quiet', 'fix');
+
+  expect((await box.down('fix')).tasks).toMatchObject([{ branchDeleted: false }]);
+  expect(await box.branches()).toEqual(['fix', 'main']);
+});
+
+test('a branch outlives the ref that it started from, when it is the last to hold those commits', async () => {
+  const box = await shop();
+  const first = await box.up('first');
+  const commit = await box.commit(first.path, { 'done.txt': 'done\n' });
+  await box.up('second', '--base', 'first');
+
+  await box.down('--all');
+  expect(await box.refs('--contains', commit, 'refs/heads')).not.toEqual([]);
+});

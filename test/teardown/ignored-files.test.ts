@@ -1,0 +1,122 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { shop } from '../support/repository.js';
+import { exists, read, write } from '../support/sandbox.js';
+
+const ignoring = { '.gitignore': 'node_modules\n.env\n.env.*\n*.db\n.next\n.turbo\nscratch\n' };
+
+/** Options for a command whose clock is ahead. */
+function daysLater(box, days) {
+  const clock = join(box.root, `clock-${days}.cjs`);
+  fs.writeFileSync(
+    clock,
+    `const Real = Date;
+     globalThis.Date = class extends Real {
+       static now = () => Real.now() + ${days} * 86400000;
+       constructor(...given) { super(...(given.length ? given : [Date.now()])); }
+     };`,
+  );
+  return { env: { NODE_OPTIONS: `--require ${clock}` } };
+}
+
+test('ignored files and a hand-edited env file block nothing, and come back', async () => {
+  const box = await shop(ignoring);
+  write(box.main, { '.env': 'COPIED=main\n' });
+  const task = await box.up('fix');
+  write(task.path, { 'notes.db': 'notes', 'scratch/deep/plan.md': 'plan', '.env': 'COPIED=edited\n' });
+  write(task.path, { 'node_modules/left/index.js': '', '.next/cache/page': '' });
+  fs.appendFileSync(join(task.path, '.env.local'), 'MY_KEY=typed-by-hand\n');
+
+  expect((await box.down('fix')).tasks[0].saved).not.toBeNull();
+  expect(exists(task.path)).toBe(false);
+
+  const { path, env } = await box.recover('fix');
+  expect(read(path, 'notes.db')).toBe('notes');
+  expect(read(path, 'scratch/deep/plan.md')).toBe('plan');
+  expect(read(path, '.env')).toContain('COPIED=edited');
+  expect(read(path, '.env.local')).toContain('MY_KEY=typed-by-hand');
+  expect(read(path, '.env.local')).toContain(env.PORT);
+  expect([exists(path, 'node_modules/left'), exists(path, '.next')]).toEqual([false, false]);
+  expect(await box.status(path)).toBe('');
+});
+
+test('dependencies, build caches and untouched generated or copied files are not kept', async () => {
+  const box = await shop({ ...ignoring, 'apps/web/page.txt': '' });
+  write(box.main, { '.env': 'COPIED=main\n' });
+  const { path } = await box.up('fix');
+  expect(exists(path, '.env')).toBe(true);
+  write(path, { 'node_modules/a/index.js': '', 'apps/web/node_modules/b/index.js': '', 'apps/web/.next/page': '' });
+  write(path, { '.turbo/log': '' });
+
+  expect((await box.down('fix')).tasks).toMatchObject([{ saved: null }]);
+  expect(await box.saved()).toEqual([]);
+});
+
+test('an edit to a generated env file is kept even after up has written to that file again', async () => {
+  const box = await shop();
+  const task = await box.up('fix');
+  fs.appendFileSync(join(task.path, '.env.local'), 'MY_KEY=typed-by-hand\n');
+  await box.up('fix');
+
+  await box.down('fix');
+  expect(read((await box.recover('fix')).path, '.env.local')).toContain('MY_KEY=typed-by-hand');
+});
+
+test('a recovered env file keeps a URL typed by hand, and one that was never edited still counts for nothing', async () => {
+  const box = await shop({ '.gitignore': '.env\n' });
+  write(box.main, { '.env': 'COPIED=main\n' });
+  const task = await box.up('fix');
+  const typed = 'REPORTS_URL=postgres://me@reports.invalid/reports\n';
+  write(task.path, { '.env': typed, 'draft.txt': 'mine' });
+  await box.down('fix', '--force');
+
+  const { path } = await box.recover('fix');
+  expect(read(path, '.env')).toBe(typed);
+  for (const file of ['.env', 'draft.txt']) fs.rmSync(join(path, file));
+  expect((await box.down('fix')).tasks).toMatchObject([{ saved: null }]);
+});
+
+test('where node_modules is not ignored, an install is no work and a fixture of that name is', async () => {
+  const box = await shop({ '.gitignore': '', 'app/package.json': {}, 'app/node_modules/old.js': '' });
+  const { path } = await box.up('fix');
+  const fixtures = ['app/node_modules/new.js', 'fixtures/node_modules/new.js'];
+  write(path, Object.fromEntries(['node_modules/a/index.js', ...fixtures].map((file) => [file, ''])));
+
+  expect((await box.down('fix', '--force')).tasks[0].saved.work).toEqual(fixtures);
+  expect(await box.status((await box.recover('fix')).path)).toBe(fixtures.map((file) => `?? ${file}`).join('\n'));
+});
+
+test('tracked files in a folder with the name of a cache are saved like any other', async () => {
+  const box = await shop({ '.gitignore': '', 'fixtures/node_modules/a.js': 'a\n', '.turbo/config.json': '{}' });
+  write(box.main, { '.git/info/exclude': 'node_modules\n' });
+  const task = await box.up('fix');
+  write(task.path, { 'fixtures/node_modules/a.js': 'edited\n', '.turbo/notes.txt': 'new\n' });
+
+  await box.down('fix', '--force');
+  const { path } = await box.recover('fix');
+  expect(await box.status(path)).toBe(' M fixtures/node_modules/a.js\n?? .turbo/notes.txt');
+});
+
+test('ignored files go after 14 days, and unsaved work and commits never do', async () => {
+  const box = await shop(ignoring);
+  write((await box.up('ignored')).path, { 'notes.db': 'notes' });
+  write((await box.up('unsaved')).path, { 'draft.txt': 'mine' });
+  const detached = await box.up('detached');
+  await box.git(detached.path, 'switch', '--quiet', '--detach');
+  const commit = await box.commit(detached.path, { 'done.txt': 'done\n' });
+  await box.down('--all', '--force');
+  const namesAfter = async (days) => {
+    const later = daysLater(box, days);
+    await box.json(box.main, ['up', 'passing'], later);
+    await box.json(box.main, ['down', 'passing'], later);
+    return (await box.json(box.main, ['recover'], later)).saved.map(({ name }) => name).sort();
+  };
+
+  expect(await namesAfter(13)).toEqual(['detached', 'ignored', 'unsaved']);
+  expect(await namesAfter(15)).toEqual(['detached', 'unsaved']);
+  expect(await namesAfter(1000)).toEqual(['detached', 'unsaved']);
+  expect((await box.fails(2, 'recover', 'ignored')).code).toBe('task_not_found');
+  expect(read((await box.recover('unsaved')).path, 'draft.txt')).toBe('mine');
+  expect(await box.head((await box.recover('detached')).path)).toBe(commit);
+});

@@ -1,0 +1,190 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { addSubmodule, shop, workIn } from '../support/repository.js';
+import { exists, read, write } from '../support/sandbox.js';
+
+test('recover gives back the files, the index and a nested repository exactly, and the stash never changes', async () => {
+  const box = await shop({ 'app.txt': 'a\n', 'deleted.txt': 'a\n', 'old.txt': 'a\n', 'run.sh': 'true\n' });
+  write(box.main, { 'app.txt': 'stashed\n' });
+  await box.git(box.main, 'stash');
+  const stashes = await box.git(box.main, 'stash', 'list', '--format=%H');
+  const task = await box.up('fix');
+  const commit = await box.commit(task.path, { 'done.txt': 'done\n' });
+  write(task.path, { 'app.txt': 'staged\n', 'planned.txt': 'soon\n' });
+  await box.git(task.path, 'add', 'app.txt');
+  await box.git(task.path, 'add', '--intent-to-add', 'planned.txt');
+  await box.git(task.path, 'mv', 'old.txt', 'renamed.txt');
+  write(task.path, { 'app.txt': 'again\r\n', 'new/"odd"\nnäme': Buffer.from([0, 255]), '.env.secret': 'KEY=hush\n' });
+  fs.rmSync(join(task.path, 'deleted.txt'));
+  fs.chmodSync(join(task.path, 'run.sh'), 0o755);
+  fs.symlinkSync('nowhere', join(task.path, 'link'));
+  await box.git(task.path, 'init', '--quiet', 'nested');
+  const nestedCommit = await box.commit(join(task.path, 'nested'), { 'tool.txt': 'one\n' });
+  write(task.path, { 'nested/tool.txt': 'two\n' });
+  const [work, status] = [workIn(task.path), await box.status(task.path)];
+
+  const { tasks } = await box.down('fix', '--force');
+  expect(exists(task.path)).toBe(false);
+  expect(await box.saved()).toMatchObject([{ id: tasks[0].saved.id, name: 'fix' }]);
+  expect(await box.git(box.main, 'stash', 'list', '--format=%H')).toBe(stashes);
+  expect(await box.git(box.main, 'cat-file', '--batch-all-objects', '--batch')).not.toContain('KEY=hush');
+  await box.collectGarbage();
+
+  const back = await box.recover('fix');
+  expect(back).toMatchObject({ name: 'fix', branch: 'fix', state: 'ready' });
+  expect(workIn(back.path)).toEqual(work);
+  expect(await box.status(back.path)).toBe(status);
+  expect(await box.git(back.path, 'show', ':app.txt')).toBe('staged');
+  expect(await box.head(back.path)).toBe(commit);
+  expect(await box.head(join(back.path, 'nested'))).toBe(nestedCommit);
+  expect(await box.saved()).toEqual([]);
+});
+
+test('a rebase that stopped on a conflict can be finished after recover', async () => {
+  const box = await shop({ 'app.txt': 'base\n' });
+  const task = await box.up('fix');
+  await box.commit(task.path, { 'app.txt': 'ours\n' });
+  await box.commit(task.path, { 'later.txt': 'later\n' }, 'Later');
+  await box.commit(box.main, { 'app.txt': 'theirs\n' });
+  await box.run(task.path, 'git', ['rebase', 'main']);
+
+  await box.down('fix', '--force');
+  await box.collectGarbage();
+  const { path } = await box.recover('fix');
+  expect(await box.status(path)).toBe('UU app.txt');
+  write(path, { 'app.txt': 'both\n' });
+  await box.git(path, 'add', 'app.txt');
+  await box.git(path, '-c', 'core.editor=true', 'rebase', '--continue');
+  expect(await box.git(path, 'log', '-1', '--format=%s', 'fix')).toBe('Later');
+  expect(await box.git(path, 'show', 'fix:app.txt')).toBe('both');
+});
+
+test('unsaved work in a submodule comes back', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const task = await box.up('fix');
+  await box.git(task.path, 'submodule', 'update', '--init', '--quiet');
+  write(task.path, { 'vendor/lib/lib.txt': 'edited\n', 'vendor/lib/new.txt': 'new\n' });
+
+  await box.down('fix', '--force');
+  await box.up('fix');
+  const { path } = await box.recover('fix');
+  expect(await box.status(join(path, 'vendor/lib'))).toBe(' M lib.txt\n?? new.txt');
+});
+
+test('one name torn down twice keeps both, and each comes back beside the other', async () => {
+  const box = await shop();
+  const ids = [];
+  for (const draft of ['first', 'second']) {
+    const { path } = await box.up('fix');
+    expect(exists(path, 'draft.txt')).toBe(false);
+    write(path, { 'draft.txt': draft });
+    ids.push((await box.down('fix', '--force')).tasks[0].saved.id);
+  }
+  expect((await box.saved()).map(({ id }) => id).sort()).toEqual([...ids].sort());
+  const { stdout } = await box.isolate(box.main, ['recover']);
+  for (const id of ids) expect(stdout).toContain(id);
+
+  expect((await box.fails(2, 'recover', 'fix', '--discard')).message).toContain(ids[0]);
+
+  const newest = await box.recover('fix');
+  const oldest = await box.recover(ids[0]);
+  expect([newest.name, read(newest.path, 'draft.txt')]).toEqual(['fix', 'second']);
+  expect([oldest.name, read(oldest.path, 'draft.txt')]).toEqual(['fix-2', 'first']);
+  expect(oldest.branch).not.toBe(newest.branch);
+  expect(oldest.env.PORT).not.toBe(newest.env.PORT);
+  expect(read(oldest.path, '.env.local')).toContain(oldest.env.PORT);
+  expect(read(oldest.path, '.env.local')).not.toContain(newest.env.PORT);
+});
+
+test('recover does not move a branch that went on in the meantime', async () => {
+  const box = await shop();
+  const task = await box.up('fix');
+  const then = await box.commit(task.path, { 'done.txt': 'done\n' });
+  write(task.path, { 'draft.txt': 'mine\n' });
+  await box.down('fix', '--force');
+  await box.git(box.main, 'switch', '--quiet', 'fix');
+  const since = await box.commit(box.main, { 'since.txt': 'since\n' });
+  await box.git(box.main, 'switch', '--quiet', 'main');
+
+  const { path } = await box.recover('fix');
+  expect(await box.git(box.main, 'rev-parse', 'fix')).toBe(since);
+  expect(await box.head(path)).toBe(then);
+  expect(await box.status(path)).toBe('?? draft.txt');
+});
+
+test('saved commits come back after their branch was deleted by hand', async () => {
+  const box = await shop();
+  const task = await box.up('fix');
+  const commit = await box.commit(task.path, { 'done.txt': 'done\n' });
+  write(task.path, { 'draft.txt': 'mine\n' });
+  await box.down('fix', '--force');
+  await box.git(box.main, 'branch', '-D', 'fix');
+  await box.collectGarbage();
+
+  expect(await box.head((await box.recover('fix')).path)).toBe(commit);
+});
+
+test('recover writes over no folder that has taken the place of the task', async () => {
+  const box = await shop();
+  const task = await box.up('fix');
+  write(task.path, { 'draft.txt': 'saved\n' });
+  await box.down('fix', '--force');
+  write(task.path, { 'draft.txt': 'a stranger\n' });
+
+  expect((await box.fails(3, 'recover', 'fix')).message).toContain(task.path);
+  expect(read(task.path, 'draft.txt')).toBe('a stranger\n');
+  fs.rmSync(task.path, { recursive: true });
+  expect(read((await box.recover('fix')).path, 'draft.txt')).toBe('saved\n');
+});
+
+test('--discard drops one saved task with its refs, and needs to be told which', async () => {
+  const box = await shop();
+  const refs = await box.refs();
+  for (const name of ['fix', 'other']) write((await box.up(name)).path, { 'draft.txt': name });
+  await box.down('--all', '--force');
+
+  expect((await box.fails(2, 'recover', '--discard')).code).toBe('usage');
+  await box.recover('fix', '--discard');
+  expect(await box.saved()).toMatchObject([{ name: 'other' }]);
+  expect((await box.fails(2, 'recover', 'fix')).code).toBe('task_not_found');
+  await box.recover('other', '--discard');
+  expect(await box.refs()).toEqual(refs);
+});
+
+test('a recovered task follows its own profile, and finds a branch name that git can hold', async () => {
+  const box = await shop();
+  const task = await box.up('feat/one');
+  write(task.path, { 'isolation.yaml': { ports: ['web', 'docs'] } });
+  await box.down('feat/one', '--force');
+  await box.git(box.main, 'branch', 'feat');
+
+  const back = await box.recover('feat/one');
+  expect([back.branch, Object.keys(back.ports)]).toEqual(['feat-one', ['web', 'docs']]);
+});
+
+test('what was staged in a split index, or in a folder since deleted by hand, comes back', async () => {
+  const box = await shop();
+  const task = await box.up('fix');
+  write(task.path, { 'draft.txt': 'staged\n' });
+  await box.git(task.path, 'add', 'draft.txt');
+  await box.git(task.path, 'update-index', '--split-index');
+  fs.rmSync(task.path, { recursive: true });
+
+  expect((await box.fails(3, 'down', 'fix')).message).toContain('staged');
+  await box.down('fix', '--force');
+  await box.collectGarbage();
+  expect(read((await box.recover('fix')).path, 'draft.txt')).toBe('staged\n');
+});
+
+test('when the work cannot be saved, nothing is deleted', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  write(path, { 'draft.txt': 'mine\n' });
+  const [repo] = fs.readdirSync(join(box.home, 'repos'));
+  write(box.home, { [`repos/${repo}/saved`]: 'a file, where the folder should be' });
+
+  await box.fails(1, 'down', 'fix', '--force');
+  expect(await box.status(path)).toBe('?? draft.txt');
+});

@@ -1,0 +1,95 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { query } from '../support/postgres.js';
+import { about, addSubmodule, shop } from '../support/repository.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
+
+/** Makes a task, works in it, tears it down, brings it back and removes it for good. */
+async function expectLifecycle(box, cwd) {
+  const repo = about(box, cwd);
+  const [worktrees, refs] = [await repo.worktrees(), await repo.refs()];
+  const task = await repo.up('fix');
+  expect(task.path).not.toMatch(/\/\.(git|bare)\//);
+  expect((await box.isolate(task.path, ['exec', '--', 'sh', '-c', 'pwd; echo mine > draft.txt'])).stdout).toBe(
+    task.path,
+  );
+  await repo.fails(3, 'down', 'fix');
+  await repo.down('fix', '--force');
+  expect(exists(task.path)).toBe(false);
+
+  const back = await repo.recover('fix');
+  expect(read(back.path, 'draft.txt')).toBe('mine\n');
+  for (const { url } of Object.values(back.databases))
+    expect(await query(url, 'select 1 as one')).toEqual([{ one: 1 }]);
+  fs.rmSync(join(back.path, 'draft.txt'));
+  await repo.down('fix');
+  expect([await repo.worktrees(), await repo.refs()]).toEqual([worktrees, refs]);
+  return task;
+}
+
+test('the lifecycle works under a path of 150 characters with spaces and accents, the state folder included', async () => {
+  const box = sandbox();
+  const folder = join('My Répo', 'deep-'.repeat(28));
+  const main = await box.repo({ 'isolation.yaml': { databases: { main: {} } } }, { name: join(folder, "Zoë's shop") });
+  fs.mkdirSync(join(box.root, folder, 'state'));
+  fs.symlinkSync(join(box.root, folder, 'state'), box.home);
+  box.env.ISOLATE_HOME = join(box.root, folder, 'state');
+
+  expect(Object.keys((await expectLifecycle(box, main)).databases)).toEqual(['main']);
+});
+
+test('with no remote, a task starts from HEAD', async () => {
+  const box = await shop({}, { origin: false });
+  await box.commit(box.main, { 'latest.txt': '' });
+
+  await expectLifecycle(box, box.main);
+  expect(await box.head((await box.up('other')).path)).toBe(await box.head());
+});
+
+test('the lifecycle works beside a bare repository, from its folder and from a checkout', async () => {
+  const box = await shop();
+  const project = join(box.root, 'project');
+  await box.git(box.root, 'clone', '--quiet', '--bare', box.main, join(project, '.bare'));
+  write(project, { '.git': 'gitdir: ./.bare\n' });
+  await box.git(project, 'worktree', 'add', '--quiet', 'main');
+
+  const fromCheckout = await expectLifecycle(box, join(project, 'main'));
+  expect((await expectLifecycle(box, project)).path).toBe(fromCheckout.path);
+});
+
+test('the lifecycle works in a bare clone that has no checkout', async () => {
+  const box = await shop();
+  const bare = `${box.main}-origin.git`;
+
+  await expectLifecycle(box, bare);
+  expect((await box.json(bare, ['up', 'main'])).branch).toBe('main');
+});
+
+test('submodules are checked out in a task, and those of the main checkout are left as they were', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+
+  await expectLifecycle(box, box.main);
+  const { path } = await box.up('fix');
+  expect(read(path, 'vendor/lib/lib.txt')).toBe('library\n');
+  expect((await box.json(join(path, 'vendor/lib'), ['status'])).name).toBe('fix');
+  expect((await box.down('fix')).tasks).toMatchObject([{ saved: null }]);
+  expect(await box.git(join(box.main, 'vendor/lib'), 'rev-parse', '--show-toplevel')).toBe(`${box.main}/vendor/lib`);
+});
+
+test('the lifecycle works when the git folder is kept elsewhere', async () => {
+  const box = await shop();
+  await box.git(box.main, 'init', '--quiet', '--separate-git-dir', join(box.root, 'elsewhere.git'));
+
+  expect((await expectLifecycle(box, box.main)).path).toBe(join(box.root, 'shop.worktrees/fix'));
+});
+
+test('outside a repository, or before its first commit, up says what is missing', async () => {
+  const box = sandbox();
+  expect((await box.json(box.root, ['up', 'fix'], { status: 2 })).error.code).toBe('not_a_repository');
+
+  await box.git(box.root, 'init', '--quiet', 'empty');
+  const { error } = await box.json(join(box.root, 'empty'), ['up', 'fix'], { status: 2 });
+  expect(error.message).toMatch(/commit/);
+});
