@@ -8,7 +8,7 @@ const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, 
 
 const { outputFiles } = await build({
   ...target,
-  entryPoints: { isolate: 'src/cli/main.ts', index: 'src/index.ts' },
+  entryPoints: { isolate: 'src/cli/main.ts', index: 'src/index.ts', supervisor: 'src/processes/servers/supervisor.ts' },
   chunkNames: 'chunk-[hash]',
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
@@ -35,5 +35,18 @@ for (const { path, text } of outputFiles) {
 }
 chmodSync('dist/isolate.cjs', 0o755);
 writeFileSync('dist/index.js', "export * from './index.cjs';\n");
+
+// Editors read this for completion in isolation.yaml.
+const generator = await build({
+  stdin: {
+    contents: `import { toJSONSchema } from 'zod/mini';
+      import { profileSchema } from './src/profile/schema.ts';
+      console.log(JSON.stringify(toJSONSchema(profileSchema, { io: 'input', target: 'draft-7' }), null, 2));`,
+    resolveDir: '.',
+  },
+  bundle: true,
+  write: false,
+});
+writeFileSync('dist/isolation.schema.json', execFileSync(process.execPath, { input: generator.outputFiles[0].text }));
 
 execFileSync('node_modules/.bin/tsc', { stdio: 'inherit' });

@@ -5,7 +5,10 @@ export { type ErrorCode, IsolateError } from './errors.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
 export type { DownOptions, DownResult } from './task/down.js';
 export type { ExecOptions } from './task/exec.js';
-export type { ListOptions } from './task/list.js';
+export type { Forwarding, ForwardOptions } from './task/forward.js';
+export type { ListedTask, ListOptions } from './task/list.js';
+export type { LogsOptions } from './task/logs.js';
+export type { ProcessOptions } from './task/processes.js';
 export type { RecoverOptions } from './task/recover.js';
 export type { ShutdownResult } from './task/shutdown.js';
 export type { UpOptions } from './task/up.js';
@@ -40,6 +43,16 @@ export const env = operation(async () => (await import('./task/exec.js')).env);
 export const list = operation(async () => (await import('./task/list.js')).list);
 /** One task in depth. */
 export const status = operation(async () => (await import('./task/list.js')).status);
+/** Starts dev servers, and returns once they are ready. They outlive the caller. */
+export const start = operation(async () => (await import('./task/processes.js')).start);
+/** Returns once dev servers, and all that they started, are gone. */
+export const stop = operation(async () => (await import('./task/processes.js')).stop);
+/** Stops dev servers, and starts them again. */
+export const restart = operation(async () => (await import('./task/processes.js')).restart);
+/** The last lines of each dev server's log. */
+export const logs = operation(async () => (await import('./task/logs.js')).logs);
+/** Lends fixed ports to a task, until the result is closed or the task is torn down. */
+export const forward = operation(async () => (await import('./task/forward.js')).forward);
 /** Brings back a torn-down task with its files and commits. */
 export const recover = operation(async () => (await import('./task/recover.js')).recover);
 /** What `recover` can bring back. */

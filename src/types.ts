@@ -14,6 +14,13 @@ export interface TaskOptions extends Options {
 
 export type TaskState = 'creating' | 'ready' | 'failed' | 'missing' | 'removing';
 
+export interface ProcessInfo {
+  state: 'running' | 'stopped';
+  url: string | null;
+  /** Why it is stopped, when nobody asked it to. */
+  failure?: string;
+}
+
 /** A task without its secrets. */
 export interface TaskSummary {
   name: string;
@@ -30,7 +37,7 @@ export interface TaskSummary {
   portRange: { first: number; last: number };
   urls: Record<string, string>;
   databases: Record<string, { name: string }>;
-  processes: Record<string, { state: 'running' | 'stopped'; url: string | null }>;
+  processes: Record<string, ProcessInfo>;
   /** Why the task is `failed`. */
   failure?: { code: ErrorCode | (string & {}); message: string; hint: string };
 }

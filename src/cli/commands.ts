@@ -1,8 +1,12 @@
+import { addCompletions } from './commands/completions.js';
 import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
 import { addExec } from './commands/exec.js';
+import { addForward } from './commands/forward.js';
 import { addList } from './commands/list.js';
+import { addLogs } from './commands/logs.js';
 import { addPath } from './commands/path.js';
+import { addProcesses } from './commands/processes.js';
 import { addRecover } from './commands/recover.js';
 import { addShutdown } from './commands/shutdown.js';
 import { addStatus } from './commands/status.js';
@@ -15,9 +19,13 @@ export const commands: AddCommand[] = [
   addExec,
   addPath,
   addEnv,
+  addProcesses,
+  addLogs,
+  addForward,
   addList,
   addStatus,
   addDown,
   addRecover,
   addShutdown,
+  addCompletions,
 ];

@@ -1,4 +1,4 @@
-import { Command } from '@commander-js/extra-typings';
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings';
 import { IsolateError } from '../errors.js';
 import type { Options } from '../types.js';
 import type { Terminal } from './terminal.js';
@@ -8,6 +8,7 @@ declare const PACKAGE_VERSION: string;
 /** What each command's file is given. */
 export interface Cli {
   terminal: Terminal;
+  program: CommandUnknownOpts;
   /** Adds a command, with the examples that end its help. */
   command(name: string, description: string, examples: string[]): Command;
   /** The options that every operation takes. */
@@ -18,7 +19,7 @@ export interface Cli {
 
 export type AddCommand = (cli: Cli) => void;
 
-export function createProgram(terminal: Terminal, trailing: string[], commands: AddCommand[]): Command {
+export function createProgram(terminal: Terminal, trailing: string[], commands: AddCommand[]): CommandUnknownOpts {
   const program = new Command('isolate')
     .description('Gives each task a worktree, ports, databases, env files and dependencies of its own.')
     .version(PACKAGE_VERSION)
@@ -30,6 +31,7 @@ export function createProgram(terminal: Terminal, trailing: string[], commands: 
 
   const cli: Cli = {
     terminal,
+    program,
     options: () => ({ cwd: program.opts().C, onProgress: terminal.onProgress }),
     trailing: () => trailing,
     command(name, description, examples) {
@@ -42,9 +44,9 @@ export function createProgram(terminal: Terminal, trailing: string[], commands: 
   for (const add of commands) add(cli);
 
   program.hook('preAction', (_, command) => {
-    if (trailing.length === 0 || command.usage().includes('-- <command>')) return;
+    if (trailing.length === 0 || command.usage().includes('-- <')) return;
     const message = `\`isolate ${command.name()}\` takes nothing after "--".`;
     throw new IsolateError('usage', message, `See \`isolate ${command.name()} --help\`.`);
   });
-  return program as unknown as Command;
+  return program;
 }

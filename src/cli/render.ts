@@ -37,7 +37,10 @@ export function renderTask(task: TaskInfo): string {
     ['branch', branch],
     ...Object.entries(task.urls),
     ...Object.values(task.databases).map(({ name }) => ['database', name]),
-    ...Object.entries(task.processes).map(([name, { state }]) => ['process', `${name}, ${state}`]),
+    ...Object.entries(task.processes).map(([name, { state, failure }]) => [
+      'process',
+      [name, state, ...(failure ? [failure] : [])].join(', '),
+    ]),
     ...(task.stale.length > 0 ? [['stale', task.stale.join(', ')]] : []),
   ];
   const failure = task.state === 'failed' && task.failure ? [task.failure.message, task.failure.hint] : [];

@@ -3,6 +3,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import { IsolateError, messageOf } from '../errors.js';
 import { readText } from '../system/files.js';
 import { firstIssue, meaningProblems, type Problem, shapeProblem } from './problems.js';
+import { processProblems } from './processes.js';
 import { type KeyPath, referencesIn, textsIn, type Values } from './references.js';
 import { type Profile, profileSchema } from './schema.js';
 
@@ -46,7 +47,7 @@ export function parseProfile(text: string, file: string, environment: Values): L
   }
   const parsed = profileSchema.safeParse(data ?? {}, { reportInput: true });
   if (!parsed.success) throw refuse(shapeProblem(firstIssue(parsed.error.issues)));
-  const [problem] = meaningProblems(parsed.data);
+  const [problem] = [...meaningProblems(parsed.data), ...processProblems(parsed.data)];
   if (problem) throw refuse(problem);
 
   const hostEnv: Values = {};

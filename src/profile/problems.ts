@@ -11,7 +11,7 @@ export interface Problem {
 
 const dotted = (path: KeyPath): string => (path.length > 0 ? `\`${path.join('.')}\`` : 'The profile');
 
-function choose(word: string, choices: string[]): string {
+export function choose(word: string, choices: string[]): string {
   const choice = nearest(word, choices);
   if (choice) return `Did you mean \`${choice}\`?`;
   return choices.length > 0 ? `Use one of: ${choices.join(', ')}.` : 'Declare it first, or remove it.';

@@ -66,6 +66,26 @@ const database = z.strictObject({
 
 const envFile = withShorthand(innerPath, 'path', z.strictObject({ path: innerPath, env: variables }));
 
+const devServer = withShorthand(
+  text,
+  'run',
+  z.strictObject({
+    run: about('A shell command that keeps running.', text),
+    cwd: about('Where it runs, from the top of the task.', z.optional(innerPath)),
+    env: variables,
+    port: about('One of `ports`. Sets PORT, and the process is ready once it listens there.', z.optional(label)),
+    ready: about(
+      'An HTTP path that must answer before the process is ready.',
+      z.optional(text.check(z.startsWith('/', 'must begin with "/"'))),
+    ),
+    needs: about('Processes that must be ready first.', list(label)),
+    timeout: about(
+      'How many seconds it may take to be ready.',
+      z.prefault(z.number().check(z.gt(0, 'must be above 0')), 120),
+    ),
+  }),
+);
+
 export const profileSchema = z.strictObject({
   worktree: z.prefault(worktree, {}),
   ports: about("Named slots in the task's port range.", z.prefault(z.array(label), ['web'])),
@@ -78,8 +98,10 @@ export const profileSchema = z.strictObject({
   shared: about('Connection URLs that tasks may take over unchanged.', list(variableName)),
   setup: about('Steps that run after the install.', list(step)),
   teardown: about('Steps that run before the task is removed.', list(step)),
+  processes: about('Dev servers, for `start`.', z.prefault(z.record(label, devServer), {})),
 });
 
 /** Parsing a parsed profile gives it back unchanged, which lets a task's record hold one. */
 export type Profile = z.output<typeof profileSchema>;
+export type DevServer = z.output<typeof devServer>;
 export type Step = z.output<typeof step>;

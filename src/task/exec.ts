@@ -2,13 +2,13 @@ import { resolve } from 'node:path';
 import { IsolateError } from '../errors.js';
 import { runInForeground, type Stdio } from '../processes/foreground.js';
 import { launchOf } from '../processes/launch.js';
-import { isCalledByStep, type Role } from '../processes/tags.js';
+import type { Role } from '../processes/tags.js';
 import { overridesFor } from '../resources/env/inherited.js';
-import type { Job } from '../state/job.js';
 import { realPath } from '../system/files.js';
 import type { CommandResult, TaskOptions } from '../types.js';
-import { reportStale, stateOf } from './describe.js';
-import { openTask, withTask } from './open.js';
+import { reportStale } from './health.js';
+import { openTask } from './open.js';
+import { openReadyTask } from './ready.js';
 import { wake } from './wake.js';
 
 export interface ExecOptions extends TaskOptions {
@@ -49,21 +49,4 @@ export async function env(options: TaskOptions = {}): Promise<Record<string, str
 
 export async function path(options: TaskOptions = {}): Promise<string> {
   return (await openTask(options)).task.worktree.path;
-}
-
-/** Waits for an `up` that is under way, and refuses a task that is not ready after it. */
-export async function openReadyTask(options: TaskOptions): Promise<Job> {
-  const job = await openTask(options);
-  const { name } = job.task;
-  if (isCalledByStep(job.task)) return job;
-  if (job.task.state === 'creating') job.task = await withTask(job.repo, name, async (task) => task ?? job.task);
-  const state = await stateOf(job.task);
-  if (state === 'ready') return job;
-  const { failure } = job.task;
-  const resumable = state === 'failed' || state === 'creating';
-  throw new IsolateError(
-    'task_not_ready',
-    `${name} is not ready: its state is ${state}.${state === 'failed' && failure ? `\n${failure.message}` : ''}`,
-    resumable ? `Resume it with \`isolate up ${name}\`.` : `Remove what is left with \`isolate down ${name}\`.`,
-  );
 }

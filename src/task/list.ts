@@ -3,8 +3,11 @@ import { Progress } from '../progress.js';
 import { follow, isWorktreeOf } from '../resources/worktree/location.js';
 import { readRepoEntry, repoIds } from '../state/repo.js';
 import { readTasks } from '../state/tasks.js';
+import { fields, tryGit } from '../system/git.js';
+import { listProcesses } from '../system/process-table.js';
 import type { Options, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
-import { describe, reportStale, summarise } from './describe.js';
+import { describe, summarise } from './describe.js';
+import { reportStale } from './health.js';
 import { openRepo, openTask } from './open.js';
 
 export interface ListOptions extends Options {
@@ -12,7 +15,12 @@ export interface ListOptions extends Options {
   global?: boolean;
 }
 
-export async function list(options: ListOptions = {}): Promise<{ tasks: TaskSummary[]; notices: string[] }> {
+export interface ListedTask extends TaskSummary {
+  /** How many files and folders are uncommitted. Null when git cannot tell. */
+  changes: number | null;
+}
+
+export async function list(options: ListOptions = {}): Promise<{ tasks: ListedTask[]; notices: string[] }> {
   const progress = new Progress(options.onProgress);
   const report = (error: IsolateError): void => progress.notice(`${error.message} ${error.hint}`);
   const known = (id: string): { id: string; path: string; gitDir: string }[] => {
@@ -25,12 +33,26 @@ export async function list(options: ListOptions = {}): Promise<{ tasks: TaskSumm
     }
   };
   const repos = options.global ? repoIds().flatMap(known) : [await openRepo(options.cwd)];
+  const table = await listProcesses();
+  const listed = async (summary: TaskSummary): Promise<ListedTask> => ({
+    ...summary,
+    changes: await countChanges(summary),
+  });
   const tasks = await Promise.all(
     repos.flatMap((repo) =>
-      repo.id === undefined ? [] : readTasks(repo.id, report).map((task) => summarise(repo, follow(repo, task))),
+      repo.id === undefined
+        ? []
+        : readTasks(repo.id, report).map((task) => summarise(repo, follow(repo, task), table).then(listed)),
     ),
   );
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), notices: progress.notices };
+}
+
+/** A glance, with the user's own settings. Teardown makes a check of its own, which trusts none of them. */
+async function countChanges({ path, state }: TaskSummary): Promise<number | null> {
+  if (state !== 'ready' && state !== 'failed') return null;
+  const { status, stdout } = await tryGit(path, ['--no-optional-locks', 'status', '--porcelain', '-z', '--no-renames']);
+  return status === 0 ? fields(stdout).length : null;
 }
 
 export async function status(options: TaskOptions = {}): Promise<TaskInfo> {

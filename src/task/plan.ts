@@ -1,9 +1,7 @@
 import { join } from 'node:path';
 import { IsolateError } from '../errors.js';
-import { type LoadedProfile, loadProfile, parseProfile, profileName } from '../profile/load.js';
 import { expand, expandAll, type Values } from '../profile/references.js';
 import type { Progress } from '../progress.js';
-import { hostEnvironment } from '../resources/env/inherited.js';
 import { envLine } from '../resources/env/spelling.js';
 import { earlyValues, hostOf, valuesOf } from '../resources/env/values.js';
 import { profileVariables } from '../resources/env/variables.js';
@@ -11,13 +9,13 @@ import { allocateRange, nameSlots, type Range, releaseRange } from '../resources
 import { type BranchPlan, planBranch } from '../resources/worktree/branch.js';
 import { checkPathIsFree } from '../resources/worktree/create.js';
 import type { TaskRecord } from '../state/record.js';
-import { type KnownRepo, type Repo, sourceCheckout } from '../state/repo.js';
-import { readTasks, recordPath, saveTask } from '../state/tasks.js';
+import type { KnownRepo } from '../state/repo.js';
+import { recordPath, saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { isWithin, realPath, resolveUserPath } from '../system/files.js';
-import { tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
 import { plainSlug, slugOf } from './names.js';
+import { profileFor } from './profile.js';
 
 export interface Request {
   name: string;
@@ -25,19 +23,6 @@ export interface Request {
   branch?: string;
   /** For `recover`: the branch is settled, and the folder comes from this saved task. */
   restores?: { id: string; branch: BranchPlan };
-}
-
-/** The profile that governs a task: its own checkout's, or for a new one, that of the checkout we run in. */
-export async function profileFor(repo: Repo, task?: TaskRecord): Promise<LoadedProfile> {
-  const own = task?.worktree.device === undefined ? repo.checkout : task.worktree.path;
-  const checkouts = [own, await sourceCheckout(repo)].filter((folder) => folder !== undefined);
-  // Inside a task, the caller's own values are hidden behind the task's, and only its record still has them.
-  const callerId = process.env.ISOLATE_TASK_ID;
-  const caller = callerId ? readTasks().find(({ id }) => id === callerId) : undefined;
-  const environment = { ...task?.hostEnv, ...caller?.hostEnv, ...hostEnvironment() };
-  if (checkouts.length > 0) return loadProfile(checkouts, environment);
-  const { status, stdout } = await tryGit(repo.gitDir, ['show', `HEAD:${profileName}`]);
-  return status === 0 ? parseProfile(stdout, `HEAD:${profileName}`, environment) : loadProfile([], environment);
 }
 
 /** Names all that a new task will own and writes its record. Whatever is refused here has created nothing. */

@@ -1,4 +1,5 @@
 import { endProcesses } from '../processes/end.js';
+import { recallForwards } from '../processes/forward.js';
 import { Progress } from '../progress.js';
 import { adminUrl, clusterLock, destroyCluster, stopCluster } from '../resources/postgres/cluster.js';
 import { usersOf } from '../resources/postgres/release.js';
@@ -24,6 +25,7 @@ export async function shutdown(options: Options = {}): Promise<ShutdownResult> {
   const progress = new Progress(options.onProgress);
   const tasks = readTasks(undefined, (error) => progress.notice(error.message));
   const counts = await together(tasks.map((task) => endProcesses(task)));
+  await together(tasks.map(recallForwards));
   const stopped = await together(readClusters().map(retire));
   const processes = counts.reduce((sum, count) => sum + count, 0);
   return { processes, servers: stopped.filter(Boolean).length, notices: progress.notices };

@@ -1,6 +1,7 @@
 import { IsolateError, messageOf } from '../errors.js';
 import { endProcesses } from '../processes/end.js';
 import { endableProcesses } from '../processes/find.js';
+import { recallForwards } from '../processes/forward.js';
 import { releaseRange } from '../resources/ports/allocate.js';
 import { databaseName } from '../resources/postgres/urls.js';
 import { type History, historyOf } from '../resources/worktree/commits.js';
@@ -48,6 +49,7 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
 
   const processes = await endProcesses(task);
   if (running.length + processes > 0) findings = await check(!force);
+  await recallForwards(task);
   task.state = 'removing';
   saveTask(task);
   if (hasFolder && (await runTeardownSteps(job))) findings = await check(false);

@@ -8,7 +8,8 @@ import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { saveTask } from '../state/tasks.js';
 import type { Task, TaskInfo, TaskOptions } from '../types.js';
 import { buildTask } from './build.js';
-import { describe, reportStale } from './describe.js';
+import { describe } from './describe.js';
+import { reportStale } from './health.js';
 import { checkName, inventName } from './names.js';
 import { currentTask, openRepo, taskNamed, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
@@ -17,6 +18,8 @@ export interface UpOptions extends TaskOptions {
   /** What a new branch starts from: `fresh`, `head` or a ref. */
   base?: string;
   branch?: string;
+  /** Start its dev servers too. */
+  start?: boolean;
 }
 
 /** Creates the task, or brings an existing one in line with its profile, lockfile and migrations. */
@@ -30,13 +33,14 @@ export async function up(options: UpOptions = {}): Promise<Task> {
     const task = existing
       ? await resume(repo, existing, options, progress)
       : await planTask(repo, { name, base: options.base, branch: options.branch }, progress);
-    return finish({ repo, task, progress });
+    return finish({ repo, task, progress }, options.start);
   });
 }
 
 /** Builds a planned task and hands it to the caller. */
-export async function finish(job: Job): Promise<Task> {
+export async function finish(job: Job, start = false): Promise<Task> {
   await buildTask(job);
+  if (start) await (await import('../processes/servers/start.js')).startServers(job, []);
   return disposable(await describe(job, await reportStale(job)));
 }
 

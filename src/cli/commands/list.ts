@@ -1,8 +1,7 @@
 import { basename } from 'node:path';
-import { list } from '../../index.js';
-import type { TaskSummary } from '../../types.js';
+import { type ListedTask, list } from '../../index.js';
 import type { Cli } from '../program.js';
-import { age, header, stateWord, table } from '../render.js';
+import { age, count, header, stateWord, table } from '../render.js';
 
 export function addList(cli: Cli): void {
   cli
@@ -10,17 +9,24 @@ export function addList(cli: Cli): void {
     .alias('ls')
     .option('--global', 'those of every repository on this machine')
     .action(async (flags) => {
-      const row = (task: TaskSummary): string[] => [
+      const row = (task: ListedTask): string[] => [
         flags.global ? `${basename(task.repo)}: ${task.name}` : task.name,
         stateWord(task.state),
         task.branch ?? '(detached)',
-        Object.values(task.urls)[0] ?? '',
+        task.changes === null ? '?' : task.changes === 0 ? 'clean' : count(task.changes, 'file'),
+        Object.values(task.processes).find(({ url }) => url)?.url ?? Object.values(task.urls)[0] ?? '',
+        running(task),
         age(task.createdAt),
       ];
       cli.terminal.result(await list({ ...cli.options(), ...flags }), ({ tasks }) =>
         tasks.length > 0
-          ? table([header('TASK', 'STATE', 'BRANCH', 'URL', 'AGE'), ...tasks.map(row)])
+          ? table([header('TASK', 'STATE', 'BRANCH', 'CHANGES', 'URL', 'RUNNING', 'AGE'), ...tasks.map(row)])
           : 'No tasks. `isolate up <name>` makes one.',
       );
     });
+}
+
+function running({ processes }: ListedTask): string {
+  const names = Object.keys(processes).filter((name) => processes[name]?.state === 'running');
+  return names.join(', ') || 'no';
 }

@@ -6,7 +6,7 @@ export function addUp(cli: Cli): void {
   const { terminal } = cli;
   cli
     .command('up', 'create a task, or bring one in line with its profile, lockfile and migrations', [
-      'up feature-auth',
+      'up feature-auth --start',
       'up hotfix --base release/1.4',
       'up fix -- claude',
     ])
@@ -14,6 +14,7 @@ export function addUp(cli: Cli): void {
     .argument('[task]', 'default: the task you are in, or a new one with an invented name')
     .option('--base <ref>', "what a new branch starts from: fresh (origin's default branch), head or a ref")
     .option('--branch <branch>', 'the branch to create or check out')
+    .option('--start', 'start its dev servers too')
     .action(async (name, flags) => {
       const task = await up({ ...cli.options(), ...flags, name });
       const command = cli.trailing();

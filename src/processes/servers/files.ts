@@ -1,0 +1,9 @@
+import type { TaskRecord } from '../../state/record.js';
+import { taskFolder } from '../../state/tasks.js';
+
+export const serverLog = (task: TaskRecord, name: string): string => taskFolder(task, 'processes', `${name}.log`);
+
+/** Holds one sentence on why the process is not running, when it ended by itself. */
+export const failureFile = (task: TaskRecord, name: string): string => taskFolder(task, 'processes', `${name}.failure`);
+
+export const roleOf = (name: string): `process/${string}` => `process/${name}`;

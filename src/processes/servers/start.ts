@@ -1,0 +1,129 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { IsolateError } from '../../errors.js';
+import { withNeeds } from '../../profile/processes.js';
+import type { DevServer } from '../../profile/schema.js';
+import { passwordsOf } from '../../resources/env/values.js';
+import type { Job } from '../../state/job.js';
+import type { TaskRecord } from '../../state/record.js';
+import { together } from '../../system/async.js';
+import { sharedEnvironment, without } from '../../system/environment.js';
+import { readLine } from '../../system/files.js';
+import { writeWhole } from '../../system/write.js';
+import { endProcesses } from '../end.js';
+import { launchOf } from '../launch.js';
+import { isAnswering } from '../listeners.js';
+import { lastLines, openLog } from '../log.js';
+import { tagFor } from '../tags.js';
+import { failureFile, roleOf, serverLog } from './files.js';
+import { inspectServers } from './inspect.js';
+import { blockedOn, type Setback, waitUntilReady } from './ready.js';
+import type { Orders } from './supervisor.js';
+
+/** A process without a port has no sign of being ready, so it is watched this long for a crash. */
+const watchMilliseconds = 400;
+const startMark = '--- started';
+
+/** Starts these dev servers, or all, each as soon as those that it needs are ready. */
+export async function startServers(job: Job, names: string[]): Promise<void> {
+  const { task, progress } = job;
+  const { processes } = task.profile;
+  if (Object.keys(processes).length === 0) progress.notice('The profile has no `processes`, so nothing was started.');
+  const states = await inspectServers(task);
+  const started = new Map<string, Promise<void>>();
+  function start(name: string): Promise<void> {
+    const server = processes[name] as DevServer;
+    const starting =
+      started.get(name) ??
+      together(server.needs.map(start)).then(() => startOne(job, name, server, states[name]?.state === 'running'));
+    started.set(name, starting);
+    return starting;
+  }
+  await together((names.length > 0 ? withNeeds(processes, names) : Object.keys(processes)).map(start));
+}
+
+function startOne({ task, progress }: Job, name: string, server: DevServer, isRunning: boolean): Promise<void> {
+  return progress.step(`start ${name}`, async () => {
+    // An earlier `start` may have been interrupted, so a server that runs is not yet known to be ready.
+    const setback = await (isRunning ? watch : launch)(task, name, server);
+    if (!setback) return;
+    // One that is on the wrong port would be in the way of the next task.
+    await endProcesses(task, (role) => role === roleOf(name));
+    writeWhole(failureFile(task, name), setback.how, { folder: 0o700 });
+    const log = setback.isBlocked ? [] : lastLines(serverLog(task, name), 20);
+    const tail = log
+      .slice(log.findLastIndex((line) => line.startsWith(startMark)) + 1)
+      .map((line) => line.slice(0, 1000));
+    const message = [`${name} ${setback.how}.`, ...tail].join('\n');
+    throw new IsolateError(setback.isBlocked ? 'port_in_use' : 'process_failed', message, setback.hint);
+  });
+}
+
+/** Gives what comes first: the verdict on its readiness, or its end. */
+async function watch(
+  task: TaskRecord,
+  name: string,
+  server: DevServer,
+  ended?: Promise<void>,
+): Promise<Setback | undefined> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const pause = (milliseconds: number): Promise<undefined> => setTimeout(milliseconds, undefined, { signal });
+  async function crash(): Promise<Setback> {
+    await (ended ?? pause(500));
+    // After a clean exit, a server that the command left behind may still come up.
+    while ((await inspectServers(task))[name]?.state === 'running') await pause(200);
+    const how = readLine(failureFile(task, name)) ?? 'exited before it was ready';
+    return {
+      how,
+      hint: `Fix the cause, then run \`isolate start ${task.name}\`. More: isolate logs ${task.name} ${name}`,
+    };
+  }
+  try {
+    const verdict = server.port ? waitUntilReady(task, name, server, signal) : pause(ended ? watchMilliseconds : 0);
+    return await Promise.race([verdict, crash()]);
+  } finally {
+    controller.abort();
+  }
+}
+
+async function launch(task: TaskRecord, name: string, server: DevServer): Promise<Setback | undefined> {
+  const role = roleOf(name);
+  // A server that crashed may have left children behind.
+  await endProcesses(task, (other) => other === role);
+  rmSync(failureFile(task, name), { force: true });
+  const port = task.ports.named[server.port ?? ''];
+  if (port !== undefined && (await isAnswering(port))) return blockedOn(port);
+
+  const log = openLog(serverLog(task, name));
+  log.write(`${startMark} ${new Date().toISOString()}\n`);
+  log.close();
+  const env = { ...(port && { PORT: String(port) }), ...server.env };
+  const orders: Orders = {
+    launch: launchOf(task, { run: server.run, cwd: server.cwd, env, role }),
+    log: serverLog(task, name),
+    failureFile: failureFile(task, name),
+    passwords: passwordsOf(task),
+  };
+  const supervisor = spawn(process.execPath, [join(import.meta.dirname, 'supervisor.cjs')], {
+    cwd: '/',
+    detached: true,
+    stdio: ['pipe', 'pipe', 'ignore'],
+    env: { ...without(sharedEnvironment(), (key) => key.startsWith('NODE_')), ...tagFor(task, role) },
+  });
+  supervisor.stdin.on('error', () => {}).end(JSON.stringify(orders));
+  const ended = new Promise<void>((resolve) => {
+    supervisor.stdout.on('data', (data: Buffer) => data.includes('ended') && resolve());
+    supervisor.on('close', resolve).on('error', () => resolve());
+  });
+  try {
+    await Promise.race([once(supervisor.stdout, 'data'), ended]);
+    return await watch(task, name, server, ended);
+  } finally {
+    supervisor.stdout.destroy();
+    supervisor.unref();
+  }
+}

@@ -1,0 +1,31 @@
+import { isWorktreeOf } from '../resources/worktree/location.js';
+import type { Job } from '../state/job.js';
+import type { TaskRecord } from '../state/record.js';
+import { readTask, taskLock } from '../state/tasks.js';
+import { fingerprint } from '../system/inputs.js';
+import type { TaskState } from '../types.js';
+
+export async function stateOf(task: TaskRecord): Promise<TaskState> {
+  const { state, worktree, repo, slug } = task;
+  if (state === 'creating') {
+    // With nobody at work on it, its `up` was killed, or has only just finished.
+    const { ifUnlocked } = await import('../state/locks.js');
+    const settled = await ifUnlocked(taskLock(repo.id, slug), async () => readTask(repo.id, slug)?.state ?? 'missing');
+    return settled === 'creating' ? 'failed' : (settled ?? state);
+  }
+  const isGone = worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path);
+  return state !== 'removing' && isGone ? 'missing' : state;
+}
+
+/** Finds the work whose files have changed since it was done, and says so. */
+export async function reportStale({ task, progress }: Job): Promise<string[]> {
+  const stale = new Set<string>();
+  for (const [name, { inputs, contents }] of Object.entries(task.done)) {
+    if (inputs.length === 0 || (await fingerprint(task.worktree.path, inputs)).contents === contents) continue;
+    const [what = name] = name.split(' ');
+    const behind = what.startsWith('databases.') ? 'migration files' : what === 'setup' ? 'inputs' : 'lockfile';
+    progress.notice(`\`${what}\` is stale: its ${behind} changed. Run \`isolate up ${task.name}\`.`);
+    stale.add(what);
+  }
+  return [...stale];
+}
