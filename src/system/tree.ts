@@ -1,6 +1,6 @@
-import { cpSync, linkSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { entryAt, namesIn } from './files.js';
+import { ifPresent } from './files.js';
 
 export interface CopyOptions {
   /** Given a path relative to the root. */
@@ -11,28 +11,37 @@ export interface CopyOptions {
 
 /** Copies `path`, under `from`, to the same place under `to`. Links are copied as links, and never followed. */
 export function copyTree(from: string, to: string, path = '', options: CopyOptions = {}): void {
-  const [source, target] = [join(from, path), join(to, path)];
-  const entry = entryAt(source);
+  fs.mkdirSync(dirname(join(to, path)), { recursive: true });
+  copy(Buffer.from(join(from, path)), Buffer.from(join(to, path)), path, options);
+}
+
+/** Paths are bytes, because a name that is not UTF-8 would not survive as text. */
+function copy(source: Buffer, target: Buffer, path: string, options: CopyOptions): void {
+  const entry = ifPresent(() => fs.lstatSync(source));
   if (!entry || options.skip?.(path)) return;
   if (entry.isDirectory()) {
-    if (entryAt(target)?.isDirectory() === false) rmSync(target);
-    mkdirSync(target, { recursive: true });
-    for (const name of namesIn(source)) copyTree(from, to, join(path, name), options);
+    if (ifPresent(() => fs.lstatSync(target))?.isDirectory() === false) fs.rmSync(target);
+    fs.mkdirSync(target, { recursive: true, mode: entry.mode | 0o700 });
+    for (const name of fs.readdirSync(source, 'buffer')) {
+      copy(inside(source, name), inside(target, name), join(path, name.toString()), options);
+    }
     return;
   }
   // Sockets and pipes hold nothing.
   if (!entry.isFile() && !entry.isSymbolicLink()) return;
-  mkdirSync(dirname(target), { recursive: true });
-  rmSync(target, { recursive: true, force: true });
-  if (entry.isSymbolicLink()) symlinkSync(readlinkSync(source), target);
+  fs.rmSync(target, { recursive: true, force: true });
+  if (entry.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(source, 'buffer'), target);
   else if (!(options.link && entry.nlink === 1 && tryLink(source, target))) {
-    cpSync(source, target, { preserveTimestamps: true });
+    fs.copyFileSync(source, target, fs.constants.COPYFILE_FICLONE);
+    fs.utimesSync(target, entry.atime, entry.mtime);
   }
 }
 
-function tryLink(source: string, target: string): boolean {
+const inside = (folder: Buffer, name: Buffer): Buffer => Buffer.concat([folder, Buffer.from('/'), name]);
+
+function tryLink(source: Buffer, target: Buffer): boolean {
   try {
-    linkSync(source, target);
+    fs.linkSync(source, target);
     return true;
   } catch {
     return false;
