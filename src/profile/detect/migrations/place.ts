@@ -1,0 +1,57 @@
+import { posix } from 'node:path';
+import { escapePath } from 'tinyglobby';
+import { filesOf, type Package, type Project, sideline, sourceOf } from '../project.js';
+
+export interface Step {
+  run: string;
+  inputs?: string[];
+}
+
+/** How a project builds its schema. */
+export interface Migrations {
+  tool: string;
+  pkg: Package;
+  migrate: Step;
+  /** The kind of database that the tool's configuration names, if it names one. */
+  dialect?: string;
+  /** The variables that its configuration reads. */
+  variables: string[];
+  /** Writes the client's code. */
+  generate?: Step;
+}
+
+/** A package, with the means to look into it. Paths are relative to its folder. */
+export interface Place {
+  pkg: Package;
+  files: string[];
+  read(file: string | undefined): string;
+  /** Patterns, from the top of the checkout, for those of these files and folders that exist. */
+  inputs(...paths: (string | undefined)[]): string[];
+}
+
+export function placeOf(project: Project, pkg: Package): Place {
+  const patternFor = (path: string): string[] => {
+    const full = posix.join(pkg.folder, path).replace(/\/$/, '');
+    if (project.files.includes(full)) return [escapePath(full)];
+    return project.files.some((file) => file.startsWith(`${full}/`)) ? [`${escapePath(full)}/**`] : [];
+  };
+  return {
+    pkg,
+    files: filesOf(project, pkg),
+    read: (file) => (file ? sourceOf(project, pkg.folder, file) : ''),
+    inputs: (...paths) => paths.flatMap((path) => (path ? patternFor(path) : [])),
+  };
+}
+
+export function migrationsFolder({ files }: Place): string | undefined {
+  const candidates = files.filter((file) => !sideline.test(file));
+  const folders = [/^(.*\/)?migrations(?=\/)/, /^.*(?=\/[^/]+\.sql$)/].flatMap((pattern) =>
+    candidates.flatMap((file) => pattern.exec(file)?.[0] ?? []),
+  );
+  return folders[0];
+}
+
+/** The text given to a key in a configuration file, which is read and never run. */
+export function setting(source: string, key: string): string | undefined {
+  return new RegExp(`\\b${key}["']?\\s*[:=]\\s*["'\`]([^"'\`$]+)["'\`]`).exec(source)?.[1];
+}

@@ -1,0 +1,30 @@
+import { posix } from 'node:path';
+import type { Draft } from '../draft.js';
+import type { Project } from '../project.js';
+import { textOf, unquote } from '../scripts.js';
+import { runOf, scriptCalled, toolRun } from './calls.js';
+import { type Migrations, placeOf, type Step } from './place.js';
+
+const outsideService = /\bfetch\(|["'][^"'\n]*\b(stripe|axios|aws-sdk|resend|openai|clerk|supabase|firebase|twilio)\b/i;
+
+/** The seed step, unless its code cannot be found or seems to reach beyond the database. */
+export function findSeed(draft: Draft, project: Project, { pkg, tool }: Migrations): Step | undefined {
+  const { files, read, inputs } = placeOf(project, pkg);
+  const call = scriptCalled(pkg, /^((db|prisma|knex)[:-])?seeds?([:-](run|db))?$/);
+  const prismaConfig = read(files.find((file) => file.startsWith('prisma.config.')));
+  const prismaSeed =
+    tool === 'Prisma' ? (pkg.prisma.seed ?? /\bseed\s*:\s*["'`](.*)["'`]/.exec(prismaConfig)?.[1]) : undefined;
+  const run = call ? runOf(pkg, call) : prismaSeed && toolRun(pkg, 'prisma db seed');
+  if (!run) return undefined;
+
+  const line = call && !textOf(call.command).startsWith('prisma ') ? textOf(call.command) : (prismaSeed ?? '');
+  const named = line.split(/\s+/).map((word) => posix.normalize(unquote(word)));
+  const sources = files.filter((file) => named.includes(file) || /(^|\/)seed(s|ers)\//.test(file));
+  if (sources.length > 0 && !sources.some((file) => outsideService.test(read(file)))) {
+    const paths = new Set(sources.map((file) => /^(.*\/)?seed(s|ers)(?=\/)/.exec(file)?.[0] ?? file));
+    return { run, inputs: inputs(...paths) };
+  }
+  const doubt = sources.length > 0 ? 'seems to call an outside service' : 'runs code that was not found';
+  draft.leave(`The seed ${doubt}. To run it for tasks, add \`seed: ${run}\` under \`databases.main\`.`);
+  return undefined;
+}
