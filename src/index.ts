@@ -6,6 +6,7 @@ export type { OnProgress, ProgressEvent } from './progress.js';
 export type { DownOptions, DownResult } from './task/down.js';
 export type { ExecOptions } from './task/exec.js';
 export type { Forwarding, ForwardOptions } from './task/forward.js';
+export type { InitOptions, InitResult } from './task/init.js';
 export type { ListedTask, ListOptions } from './task/list.js';
 export type { LogsOptions } from './task/logs.js';
 export type { ProcessOptions } from './task/processes.js';
@@ -27,6 +28,8 @@ function operation<Arguments extends unknown[], Result>(
   };
 }
 
+/** Writes a profile from what the project contains, or from a template. */
+export const init = operation(async () => (await import('./task/init.js')).init);
 /** Creates a task, or brings an existing one in line with its profile, lockfile and migrations. */
 export const up = operation(async () => (await import('./task/up.js')).up);
 /** Tears tasks down. Without `force` it refuses one that holds uncommitted work. */

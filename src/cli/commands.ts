@@ -3,6 +3,7 @@ import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
 import { addExec } from './commands/exec.js';
 import { addForward } from './commands/forward.js';
+import { addInit } from './commands/init.js';
 import { addList } from './commands/list.js';
 import { addLogs } from './commands/logs.js';
 import { addPath } from './commands/path.js';
@@ -15,6 +16,7 @@ import type { AddCommand } from './program.js';
 
 /** In the order of the help. */
 export const commands: AddCommand[] = [
+  addInit,
   addUp,
   addExec,
   addPath,
