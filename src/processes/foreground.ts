@@ -10,7 +10,10 @@ export type Stdio = 'inherit' | 'stderr' | 'capture';
 
 const passedOn = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'] as const;
 
-/** Runs a command as if the caller had. It uses Node's own `spawn`, since loading execa would double the wait. */
+/**
+ * Runs a command as if the caller had. It uses Node's own `spawn`, since loading execa would double the wait.
+ * @internal
+ */
 export async function runInForeground(launch: Launch, stdio: Stdio, input?: string): Promise<CommandResult> {
   const { file, args, cwd, env } = launch;
   const child = spawn(file, args, {

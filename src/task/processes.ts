@@ -67,7 +67,7 @@ async function takeUpEdits({ repo, task, progress }: Job): Promise<void> {
     );
 }
 
-/** Inside a task, a first word that names no task is taken for a process, as in `isolate logs web`. */
+/** Inside a task, a first word that names no task is taken for a process, as in `isolate logs web`. @internal */
 export async function openProcesses(options: ProcessOptions): Promise<{ job: Job; names: string[] }> {
   const { name, processes = [] } = options;
   const job = await openTask(options).catch(async (error: unknown) => {

@@ -29,7 +29,7 @@ interface Findings {
   history: History;
 }
 
-/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. */
+/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. @internal */
 export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Promise<RemovedTask> {
   const { repo, task } = job;
   const { worktree } = task;

@@ -37,7 +37,7 @@ export async function up(options: UpOptions = {}): Promise<Task> {
   });
 }
 
-/** Builds a planned task and hands it to the caller. */
+/** Builds a planned task and hands it to the caller. @internal */
 export async function finish(job: Job, start = false): Promise<Task> {
   await buildTask(job);
   if (start) await (await import('../processes/servers/start.js')).startServers(job, []);
