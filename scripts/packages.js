@@ -8,4 +8,11 @@ export const packages = [
   { program: 'zsh', apt: ['zsh'], brew: ['zsh'] },
   { program: 'tmux', apt: ['tmux'], brew: ['tmux'] },
   { program: 'chromium', apt: ['chromium'] },
+  { program: 'dockerd', apt: ['docker.io'], services: ['docker', 'docker.socket', 'containerd'] },
+  // Debian 13 has the client in a package of its own, and a pattern may match nothing.
+  { program: 'docker', apt: ['docker.io', '?exact-name(docker-cli)'] },
+  { program: 'docker-registry', apt: ['docker-registry'], services: ['docker-registry'] },
+  { program: 'busybox', apt: ['busybox-static'] },
+  { program: 'ip', apt: ['iproute2'] },
+  { program: 'iptables', apt: ['iptables'] },
 ];
