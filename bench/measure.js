@@ -10,8 +10,8 @@ export async function inTurns({ samples, settle }, contenders) {
   await settle();
   for (let round = 0; round <= samples; round++) {
     const record = (label, value, background = 0) => {
-      if (round === 0) return;
       results[label] ??= { label, values: [], background: [] };
+      if (round === 0) return;
       results[label].values.push(value);
       results[label].background.push(background);
     };
