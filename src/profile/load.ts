@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { IsolateError, messageOf } from '../errors.js';
-import { readText } from '../system/files.js';
+import { entryAt, readText } from '../system/files.js';
 import { firstIssue, meaningProblems, type Problem, shapeProblem } from './problems.js';
 import { processProblems } from './processes.js';
 import { type KeyPath, referencesIn, textsIn, type Values } from './references.js';
@@ -23,13 +23,22 @@ export function loadProfile(checkouts: string[], environment: Values): LoadedPro
     const file = join(checkout, profileName);
     const text = readText(file);
     if (text !== undefined) return parseProfile(text, file, environment);
+    // Passing over it would give a task with no database of its own, and no word why.
+    const misnamed = join(checkout, 'isolation.yml');
+    if (entryAt(misnamed))
+      throw new IsolateError('invalid_profile', `${misnamed} is not read.`, `Rename it to ${profileName}.`);
   }
   return { profile: profileSchema.parse({}), file: null, hostEnv: {} };
 }
 
 export function parseProfile(text: string, file: string, environment: Values): LoadedProfile {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    logLevel: 'error',
+  });
   const refusal = (offset: number, cause: string, suggestion: string): IsolateError =>
     new IsolateError('invalid_profile', `${file}:${lineCounter.linePos(offset).line}: ${cause}`, suggestion);
   const refuse = ({ path, cause, suggestion }: Problem): IsolateError =>

@@ -96,10 +96,25 @@ export function* meaningProblems(profile: Profile): Generator<Problem> {
   yield* referenceProblems(profile);
 }
 
+const isFileName = (path: KeyPath): boolean =>
+  /^(envFiles\.\d+\.path|worktree\.include\.\d+|.*\.inputs\.\d+)$/.test(path.join('.'));
+
 function* referenceProblems(profile: Profile): Generator<Problem> {
   const known = knownReferences(profile);
   for (const [path, text] of textsIn(profile)) {
     const allowed = ['worktree', 'host', 'postgres'].includes(String(path[0])) ? earlyReferences : known;
+    // No shell reads a variable's value, so there `${port.web}` can only be a slip.
+    for (const [, name = ''] of path.at(-2) === 'env' ? text.matchAll(/\$\{(\w+\.[\w.-]+)\}/g) : []) {
+      if (referencesIn(text).includes(name)) continue;
+      yield { path, cause: `Unknown reference \${${name}}.`, suggestion: choose(name, known) };
+    }
+    if (isFileName(path) && referencesIn(text).length > 0) {
+      yield {
+        path,
+        cause: `${dotted(path)} cannot hold a reference.`,
+        suggestion: 'Write the path from the top of the checkout.',
+      };
+    }
     for (const name of referencesIn(text)) {
       if (allowed.includes(name) || /^hostEnv\.\w+$/.test(name)) continue;
       const [root] = name.split('.');
