@@ -1,10 +1,20 @@
 import type { Variables } from '../../system/environment.js';
 
-const connectionUrl =
-  /^\s*((?:jdbc:|prisma\+)?(?:postgres(?:ql)?|postgis|mysql2?|mariadb|mongodb|sqlserver|mssql|cockroachdb|rediss?|valkeys?)(?:[+-][\w-]+)?):\/\//i;
+const postgresSchemes = 'postgres(?:ql)?|postgis|pg(?:sql)?|cockroachdb';
+const otherSchemes =
+  'mysql2?|mariadb|mongodb|sqlserver|mssql|oracle|libsql|prisma|clickhouse|neo4j|bolt|rediss?|valkeys?';
+const urlStart = `((?:(?:jdbc|r2dbc):)?(?:${postgresSchemes}|${otherSchemes})(?:[+-][\\w-]+)?)://`;
+const connectionUrl = new RegExp(`^\\s*${urlStart}`, 'i');
 
-/** With these, a Postgres client finds a database without any URL. */
-const serverSettings = ['PGHOST', 'PGHOSTADDR', 'PGDATABASE', 'PGSERVICE'];
+/** A SQLite file by its absolute path. With a relative one, each checkout has its own. */
+const fileUrl = /^(file:(?=\/.*\.(?:db|sqlite3?)\b)|sqlite3?:\/\/\/(?=\/))/i;
+
+/** The other form of a Postgres connection string: `host=localhost dbname=shop`. */
+const keywordString = /^(\w+=\S*\s+)*dbname=/;
+
+/** With these, a client finds a database without any URL. */
+const serverSetting =
+  /^PG(HOST|HOSTADDR|DATABASE|SERVICE)$|(^|_)(DB|DATABASE|PG|POSTGRES(QL)?|MYSQL|MARIADB|MONGO(DB)?|REDIS|VALKEY)_HOST(NAME)?$/;
 
 /** No name under `.invalid` resolves, and a client's error prints the name, which says what to do. */
 const standInDomain = 'in-isolation-yaml.invalid';
@@ -15,13 +25,17 @@ export function isStandIn(value: string): boolean {
 
 /** A value that cannot connect, for a variable that would take a task to a database that is not its own. */
 export function standInFor(key: string, value: string): string | undefined {
-  const host = `set-${key
-    .toLowerCase()
-    .replaceAll(/[^a-z0-9]+/g, '-')
-    .slice(0, 58)}.${standInDomain}`;
-  const scheme = connectionUrl.exec(value)?.[1];
+  const label = key.toLowerCase().replaceAll(/[^a-z0-9]+/g, '-');
+  const host = `set-${label.slice(0, 58)}.${standInDomain}`;
+  const [scheme, file] = [connectionUrl.exec(value)?.[1], fileUrl.exec(value)?.[1]];
   if (scheme) return `${scheme}://${host}/0`;
-  return serverSettings.includes(key) && value !== '' ? host : undefined;
+  if (file) return `${file}/dev/null/${host}`;
+  if (keywordString.test(value)) return `host=${host}`;
+  return serverSetting.test(key) && value !== '' ? host : undefined;
+}
+
+export function holdsConnectionUrl(text: string): boolean {
+  return new RegExp(`\\b${urlStart}`, 'i').test(text);
 }
 
 /** Stand-ins for all the connections among `variables` that the profile does not provide for. */

@@ -1,16 +1,16 @@
-import { basename, join, normalize, relative } from 'node:path';
-import { parse } from 'dotenv';
+import { statSync } from 'node:fs';
+import { basename, dirname, join, normalize, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import { expandAll } from '../../profile/references.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
 import { saveTask } from '../../state/tasks.js';
-import type { Variables } from '../../system/environment.js';
-import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
+import { entryAt, ifPresent, isWithin, readText, realPath } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { writeWhole } from '../../system/write.js';
-import { blockedNotice, isStandIn, standInFor, standInsFor } from './connections.js';
-import { replaceValues, withBlock, withoutBlock } from './rewrite.js';
+import { blockedNotice, isStandIn, standInFor } from './connections.js';
+import { type Assignment, assignmentsIn, replaceAssignments, withBlock, withoutBlock } from './rewrite.js';
+import { envLine } from './spelling.js';
 import { type Viewpoint, valuesOf } from './values.js';
 import { profileVariables, taskVariables } from './variables.js';
 
@@ -26,64 +26,73 @@ export interface EnvFiles {
   /** The untracked env files that the task has or is to have. */
   paths: string[];
   tracked: Set<string>;
+  /** Every value in the env files that a copy could come from. */
+  copied: Set<string>;
 }
 
-const plainText = (path: string): string | undefined => readText(path)?.replace(/\r\n?/g, '\n');
+/** Follows links. A folder of that name, such as a Python environment, or a pipe is not a file to read. */
+export const isFile = (path: string): boolean => ifPresent(() => statSync(path))?.isFile() === true;
+
+export const envText = (path: string): string | undefined =>
+  isFile(path) ? readText(path)?.replace(/\r\n?/g, '\n') : undefined;
 
 /** Brings env files in line with the task. A copy is changed in memory, so it never names another database. */
-export function writeEnvFiles(job: Job, { source, paths, tracked }: EnvFiles, viewpoint?: Viewpoint): void {
+export function writeEnvFiles(job: Job, files: EnvFiles, viewpoint?: Viewpoint): void {
   const { task, progress } = job;
-  const own = taskVariables({ ...task, blocked: {} }, viewpoint);
-  const isShared = (key: string): boolean => task.profile.shared.includes(key);
   const declared = new Map(task.profile.envFiles.map(({ path, env }) => [targetOf(task, path), env]));
+  const others = files.paths.flatMap((path) => innerTarget(task, path) ?? []);
   const drafts = new Map<string, string>();
 
-  for (const path of new Set([...declared.keys(), ...paths.flatMap((path) => innerTarget(task, path) ?? [])])) {
-    if (tracked.has(path)) {
-      progress.notice(`${path} is tracked, so it was not changed. Name an ignored file under \`envFiles\`.`);
+  for (const path of new Set([...declared.keys(), ...others])) {
+    const templates = declared.get(path);
+    if (files.tracked.has(path)) {
+      if (templates)
+        progress.notice(`${path} is tracked, so it was not changed. Name an ignored file under \`envFiles\`.`);
       continue;
     }
-    const current = plainText(join(task.worktree.path, path));
-    const original = source && paths.includes(path) ? withoutBlock(plainText(join(source, path)) ?? '') : '';
-    const extra = expandAll(declared.get(path) ?? {}, valuesOf(task, viewpoint));
-    // Once a file is the task's, a URL that someone puts in it is their choice.
-    const isNew = current === undefined || !(path in task.envFiles);
-    const blocked: string[] = [];
-    let text = replaceValues(current ?? original, (key, value) => {
-      const set = extra[key] ?? own[key];
-      if (set !== undefined) return set;
-      if (isShared(key)) return isStandIn(value) ? parse(original)[key] : undefined;
-      const standIn = isNew ? standInFor(key, value) : undefined;
-      if (standIn !== undefined || isStandIn(value)) blocked.push(key);
-      return standIn;
-    });
-    if (declared.has(path)) text = withBlock(text, { ...profileVariables(task, viewpoint), ...extra });
-    if (blocked.length > 0) progress.notice(blockedNotice(blocked, path));
+    const file = join(task.worktree.path, path);
+    const current = envText(file);
+    const extra = expandAll(templates ?? {}, valuesOf(task, viewpoint));
+    const own = new Map(Object.entries({ ...taskVariables({ ...task, blocked: {} }, viewpoint), ...extra }));
+    const lines = isolated(job, files, path, own);
+    const text = templates ? withBlock(lines, { ...profileVariables(task, viewpoint), ...extra }) : withoutBlock(lines);
 
-    const isOurs = current === undefined || task.envFiles[path] === hash(current);
-    if (text !== current || !(path in task.envFiles)) drafts.set(path, text);
+    const isLink = entryAt(file)?.isSymbolicLink() === true;
+    if (isLink) progress.notice(`${path} was a link to no file of the task, and is now a file of its own.`);
+    const isOurs = current === undefined || isLink || task.envFiles[path] === hash(current);
+    if (text !== current || isLink || !(path in task.envFiles)) drafts.set(file, text);
     task.envFiles[path] = isOurs ? hash(text) : (task.envFiles[path] ?? null);
   }
 
-  for (const [path, text] of drafts) writeWhole(join(task.worktree.path, path), text, { file: 0o600 });
+  for (const [file, text] of drafts) writeWhole(file, text, { file: 0o600 });
   if (drafts.size > 0) saveTask(task);
 }
 
-/** Tracked files are never changed, so their connections are overridden in the environment of commands. */
-export function blockTrackedConnections({ task, progress }: Job, tracked: Set<string>): void {
-  const own = taskVariables({ ...task, blocked: {} });
-  const blocked: Variables = {};
-  for (const path of [...tracked].filter(isLocalEnvFile)) {
-    const file = join(task.worktree.path, path);
-    const standIns = standInsFor(parse(plainText(file) ?? ''), (key) => task.profile.shared.includes(key));
-    const keys = Object.keys(standIns);
-    if (keys.length === 0) continue;
-    for (const [key, standIn] of Object.entries(standIns)) if (!(key in own)) blocked[key] = standIn;
-    progress.notice(
-      `${path} is tracked and holds ${keys.join(', ')}. Commands run through isolate get the task's value; others may reach the database that it names.`,
-    );
+/** The text of one file with the task's values in it, and with no way into a database outside the task. */
+function isolated({ task, progress }: Job, files: EnvFiles, path: string, own: Map<string, string>): string {
+  const source = files.paths.includes(path) ? files.source : undefined;
+  const original = withoutBlock((source && envText(join(source, path))) ?? '');
+  const blocked = new Set<string>();
+
+  function replacement({ key, value, text }: Assignment): string | undefined {
+    const set = own.get(key);
+    if (set !== undefined) return set === value ? undefined : envLine(key, set);
+    if (task.profile.shared.includes(key)) {
+      return isStandIn(value) ? assignmentsIn(original).findLast((found) => found.key === key)?.text : undefined;
+    }
+    const standIn = standInFor(key, value);
+    const isCopied = files.copied.has(value);
+    // Once a file is the task's, a URL of someone's own in it is their choice.
+    if (standIn === undefined || (path in task.envFiles && !isCopied && !isStandIn(value))) return undefined;
+    blocked.add(key);
+    if (isStandIn(value)) return undefined;
+    // A value that exists nowhere else must not be lost.
+    return envLine(key, standIn) + (isCopied ? '' : `\n${text.replace(/^/gm, '# ')}`);
   }
-  task.blocked = blocked;
+
+  const text = replaceAssignments(envText(join(task.worktree.path, path)) ?? original, replacement);
+  if (blocked.size > 0) progress.notice(blockedNotice([...blocked], path));
+  return text;
 }
 
 /** Whether the file is just as we wrote it, so that nothing is lost with it. */
@@ -97,10 +106,12 @@ export function isUntouchedEnvFile(task: TaskRecord, path: string): boolean {
   }
 }
 
-/** Where writing to `path` lands once links are followed, if that is in the task. */
-function innerTarget({ worktree }: TaskRecord, path: string): string | undefined {
-  const target = realPath(join(worktree.path, normalize(path)));
-  return isWithin(worktree.path, target) ? relative(worktree.path, target) : undefined;
+/** Where in the task writing to `path` lands. A link is followed within the task, and one that leaves it is replaced. */
+export function innerTarget({ worktree }: TaskRecord, path: string): string | undefined {
+  const file = join(worktree.path, normalize(path));
+  const places = [realPath(file), join(realPath(dirname(file)), basename(file))];
+  const target = places.find((place) => isWithin(worktree.path, place));
+  return target && relative(worktree.path, target);
 }
 
 export function targetOf(task: TaskRecord, path: string): string {

@@ -1,10 +1,13 @@
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { parse } from 'dotenv';
 import type { Job } from '../../state/job.js';
-import { entryAt, isWithin, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { hideFromGit } from '../worktree/excludes.js';
-import { blockTrackedConnections, type EnvFiles, isEnvFile, isLocalEnvFile, targetOf, writeEnvFiles } from './files.js';
+import { holdsConnectionUrl } from './connections.js';
+import { type EnvFiles, innerTarget, isEnvFile, isFile, isLocalEnvFile, targetOf, writeEnvFiles } from './files.js';
 import { copyIncluded, ignoredEntries } from './include.js';
+import { blockTrackedConnections } from './tracked.js';
 
 /** The ignored files of the main checkout that the task should have. */
 export interface Included {
@@ -19,17 +22,38 @@ export async function furnishFiles(job: Job, { source, paths: included }: Includ
   const [trackedPaths, ignored] = await Promise.all([git(checkout, ['ls-files', '-z']), ignoredEntries(checkout)]);
   const tracked = new Set(fields(trackedPaths));
   const isUntracked = (path: string): boolean => !tracked.has(path);
-  const copies = included.filter(isUntracked).filter((path) => isWithin(checkout, realPath(join(checkout, path))));
+  const copies = included.filter((path) => isUntracked(path) && innerTarget(task, path) !== undefined);
   const declared = task.profile.envFiles.map(({ path }) => targetOf(task, path)).filter(isUntracked);
   const fresh = [...copies, ...declared].filter((path) => !ignored.includes(path));
   await hideFromGit(job, fresh);
 
-  if (source) for (const path of copies.filter((path) => !isEnvFile(path))) copyIncluded(source, checkout, path);
+  const originals = source ? copies.filter((path) => isEnvFile(path) && isFile(join(source, path))) : [];
+  for (const path of copies.filter((path) => !isEnvFile(path))) {
+    if (source && copyIncluded(source, checkout, path, included)) noteConnections(job, path);
+  }
   const present = [...ignored.filter(isLocalEnvFile), ...Object.keys(task.envFiles)].filter(
-    (path) => entryAt(join(checkout, path))?.isFile() === true && isUntracked(path),
+    (path) => isUntracked(path) && isFile(join(checkout, path)),
   );
-  const files = { source, paths: [...copies.filter(isEnvFile), ...present], tracked };
+  const paths = [...originals, ...present];
+  // A step may copy an example, or a file of the main checkout, over a file that is already the task's.
+  const examples = [...tracked].filter(isEnvFile).map((path) => join(checkout, path));
+  const origins = [...examples, ...(source ? paths.map((path) => join(source, path)) : [])];
+  const copied = new Set(origins.flatMap((file) => Object.values(parse(smallText(file)))));
+
+  const files = { source, paths, tracked, copied };
   blockTrackedConnections(job, tracked);
   writeEnvFiles(job, files);
   return files;
+}
+
+/** For files that are only searched, and so need not be text: an encrypted `.env.gpg` must not stop a task. */
+function smallText(file: string): string {
+  return isFile(file) && statSync(file).size <= 1_000_000 ? readFileSync(file, 'utf8') : '';
+}
+
+/** Only env files are rewritten, so a settings file of another kind may still lead to the main checkout's database. */
+function noteConnections({ task, progress }: Job, path: string): void {
+  const isSettings = /\.(json|ya?ml|toml|ini|conf|properties)$/.test(path);
+  if (!isSettings || !holdsConnectionUrl(smallText(join(task.worktree.path, path)))) return;
+  progress.notice(`${path} holds a database URL and was copied as it is. Make the app take that from its environment.`);
 }

@@ -1,11 +1,12 @@
-import { constants, copyFileSync, mkdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import type { Profile } from '../../profile/schema.js';
-import { entryAt, ifPresent, isWithin, readText, realPath } from '../../system/files.js';
+import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
+import { draftSuffix } from '../../system/write.js';
 import { isDisposable } from '../worktree/disposable.js';
-import { isLocalEnvFile } from './files.js';
+import { isFile, isLocalEnvFile } from './files.js';
 
 const fileLimit = 50_000;
 const pathsPerCall = 500;
@@ -19,8 +20,8 @@ export async function ignoredEntries(checkout: string): Promise<string[]> {
 export async function includedFiles(source: string, profile: Profile): Promise<string[]> {
   const listed = readText(join(source, '.worktreeinclude'))?.split(/\r\n?|\n/);
   const ignored = await ignoredEntries(source);
-  const isFile = (path: string): boolean => ifPresent(() => statSync(join(source, path)))?.isFile() === true;
-  if (!listed && !profile.worktree.include) return ignored.filter(isLocalEnvFile).filter(isFile);
+  if (!listed && !profile.worktree.include)
+    return ignored.filter((path) => isLocalEnvFile(path) && isFile(join(source, path)));
 
   const patterns = [...(listed ?? []), ...(profile.worktree.include ?? [])]
     .map((line) => line.trim().replace(/^\.\//, '/'))
@@ -45,23 +46,29 @@ export async function includedFiles(source: string, profile: Profile): Promise<s
   return [...found];
 }
 
-/** Copies a file, unless the task has something there already or the way to it leads out of the task. */
-export function copyIncluded(source: string, checkout: string, path: string): void {
-  const from = join(source, path);
+/** Copies a file, unless the task has something there already or the way to it leads out of the task. Says if it did. */
+export function copyIncluded(source: string, checkout: string, path: string, included: string[]): boolean {
   const to = join(checkout, path);
-  if (entryAt(to) || !isWithin(checkout, realPath(dirname(to)))) return;
+  if (entryAt(to) || !isWithin(checkout, realPath(dirname(to)))) return false;
   mkdirSync(dirname(to), { recursive: true });
-  if (entryAt(from)?.isSymbolicLink()) {
-    const target = realPath(from);
-    symlinkSync(isWithin(source, target) ? relative(dirname(from), target) : target, to);
-  } else {
-    copyFileSync(from, to, constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL);
+  const from = realPath(join(source, path));
+  const twin = relative(source, from);
+  const hasTwin =
+    isWithin(source, from) && twin !== path && (included.includes(twin) || !!entryAt(join(checkout, twin)));
+  if (isFile(from) && !hasTwin) {
+    // Half a file under its real name would pass for a finished copy when `up` resumes.
+    copyFileSync(from, to + draftSuffix, constants.COPYFILE_FICLONE);
+    renameSync(to + draftSuffix, to);
+  } else if (twin !== path) {
+    // A link into the main checkout becomes a link to the same place in the task.
+    symlinkSync(isWithin(source, from) ? relative(dirname(to), join(checkout, twin)) : from, to);
   }
+  return true;
 }
 
 /** Whether the source still has the same bytes, so that nothing is lost with the task's copy. */
 export function isUntouchedCopy(source: string, checkout: string, path: string): boolean {
-  const [original, copy] = [entryAt(join(source, path)), entryAt(join(checkout, path))];
+  const [original, copy] = [entryAt(realPath(join(source, path))), entryAt(join(checkout, path))];
   if (!original?.isFile() || !copy?.isFile() || original.size !== copy.size || copy.size > 16_000_000) return false;
   return readFileSync(join(source, path)).equals(readFileSync(join(checkout, path)));
 }

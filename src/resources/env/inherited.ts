@@ -10,22 +10,30 @@ import { taskVariables } from './variables.js';
 const keysVariable = 'ISOLATE_KEYS';
 
 /** What a package manager sets for a script of the checkout that called us. */
-const scriptVariable = /^(npm_(package|lifecycle)_|npm_config_local_prefix$|INIT_CWD$|PNPM_SCRIPT_SRC_DIR$)/;
+const scriptVariable =
+  /^(npm_(package|lifecycle)_|npm_config_local_prefix$|INIT_CWD$|PROJECT_CWD$|PNPM_SCRIPT_SRC_DIR$)/;
 
 /** libpq settings that would outrank or contradict the task's own. */
 const serverSetting = /^PG(HOSTADDR|SERVICE|SSLMODE|REQUIRESSL|CHANNELBINDING|OPTIONS)$/;
 
+/** A profile may add to `PATH`, and no program runs without it. */
+const keysOfCaller = (): string[] => process.env[keysVariable]?.split(',').filter((key) => key !== 'PATH') ?? [];
+
+const isOutranking = (task: TaskRecord, key: string): boolean => task.postgres !== undefined && serverSetting.test(key);
+
 /** The caller's environment, without anything that another task put there. */
 export function hostEnvironment(): Variables {
-  const theirs = process.env[keysVariable]?.split(',') ?? [];
+  const theirs = keysOfCaller();
   return without(ownEnvironment(), (key) => theirs.includes(key) || /^ISOLATE_(?!HOME$)/.test(key));
 }
 
 /** Stand-ins for the caller's connection URLs that the profile neither sets nor shares. */
 export function inheritedStandIns(task: TaskRecord): Variables {
   const own = taskVariables(task);
-  const isDropped = (key: string): boolean => task.postgres !== undefined && serverSetting.test(key);
-  return standInsFor(hostEnvironment(), (key) => key in own || task.profile.shared.includes(key) || isDropped(key));
+  return standInsFor(
+    hostEnvironment(),
+    (key) => key in own || task.profile.shared.includes(key) || isOutranking(task, key),
+  );
 }
 
 /** What a shell must set, over the caller's environment, to be in the task. */
@@ -34,10 +42,16 @@ export function overridesFor(task: TaskRecord, viewpoint?: Viewpoint): Variables
   return { ...overrides, [keysVariable]: Object.keys(overrides).join(',') };
 }
 
+/** What a shell must unset to be in the task: what another task left there, and what would outrank the task's own. */
+export function leftoversFor(task: TaskRecord): string[] {
+  const [theirs, overrides] = [keysOfCaller(), overridesFor(task)];
+  const isLeftover = (key: string): boolean => theirs.includes(key) || isOutranking(task, key);
+  return Object.keys(process.env).filter((key) => /^\w+$/.test(key) && isLeftover(key) && !(key in overrides));
+}
+
 /** The whole environment of a command in the task. */
 export function environmentFor(task: TaskRecord, viewpoint?: Viewpoint): Variables {
-  const isOutranking = (key: string): boolean => task.postgres !== undefined && serverSetting.test(key);
-  const inherited = without(hostEnvironment(), (key) => scriptVariable.test(key) || isOutranking(key));
+  const inherited = without(hostEnvironment(), (key) => scriptVariable.test(key) || isOutranking(task, key));
   const { path } = task.worktree;
   const checkouts = [task.repo.path, join(path, '..')];
   const isForeign = (folder: string): boolean =>

@@ -10,13 +10,31 @@ const block = /^# >>> isolate\b.*\n[\s\S]*?^# <<< isolate.*\n?/m;
 const assignment =
   /^([^\S\n]*(?:export[^\S\n]+)?)([\w.-]+)(?:[^\S\n]*=|:[^\S\n])[^\S\n]*(?:(['"`])(?:\\\3|(?!\3)[\s\S])*\3(?=[^\S\n]*(?:#|$))|[^#\n]*?(?=[^\S\n]*(?:#|$)))(?:#\S*)?/gm;
 
-/** Gives each assignment the value that `replace` names, and leaves every other byte of meaning alone. */
-export function replaceValues(text: string, replace: (key: string, value: string) => string | undefined): string {
-  return text.replace(assignment, (whole, lead: string, key: string) => {
-    const value = parse(whole)[key] ?? '';
-    const wanted = replace(key, value);
-    return wanted === undefined || wanted === value ? whole : lead + envLine(key, wanted);
+/** Node 20 takes the spaces before a comment, or on an empty line, as the start of the next key. */
+const assignmentOrIndent = new RegExp(`${assignment.source}|^[^\\S\\n]+(?=#|$)`, 'gm');
+
+export interface Assignment {
+  key: string;
+  value: string;
+  /** As the file spells it, without any `export`. */
+  text: string;
+}
+
+export function assignmentsIn(text: string): Assignment[] {
+  return [...text.matchAll(assignment)].map(([whole, lead = '', key = '']) => read(whole, lead, key));
+}
+
+/** Puts the text that `replace` gives in place of an assignment, and leaves the meaning of all else alone. */
+export function replaceAssignments(text: string, replace: (found: Assignment) => string | undefined): string {
+  return text.replace(assignmentOrIndent, (whole, lead: string | undefined, key: string) => {
+    if (lead === undefined) return '';
+    const wanted = replace(read(whole, lead, key));
+    return wanted === undefined ? whole : lead + wanted;
   });
+}
+
+function read(whole: string, lead: string, key: string): Assignment {
+  return { key, value: Object.values(parse(whole))[0] ?? '', text: whole.slice(lead.length) };
 }
 
 export function withoutBlock(text: string): string {

@@ -3,10 +3,10 @@ import { IsolateError } from '../../errors.js';
 /** A line that dotenv, Next, Vite, Node and the shell all read back as `value`. */
 export function envLine(key: string, value: string): string {
   if (/^[\w./:@%+,=?-]*$/.test(value)) return `${key}=${value}`;
-  // Next and Vite expand `$` even inside single quotes, and no escape for it works in all the readers.
-  if (!/[$\r\0]/.test(value)) {
+  // Next and Vite expand `$name` even inside single quotes, and no escape for it works in all the readers.
+  if (!/\$[\w{(]|\\\$|[\r\0]/.test(value)) {
     if (!value.includes("'") && !value.endsWith('\\')) return `${key}='${value}'`;
-    if (!/["\\`]/.test(value)) return `${key}="${value}"`;
+    if (!/["\\`$]/.test(value)) return `${key}="${value}"`;
   }
   throw new IsolateError(
     'invalid_profile',
