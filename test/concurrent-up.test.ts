@@ -1,0 +1,39 @@
+import { expect, test } from 'vitest';
+import { builtInServer, migrator, tablesOf } from './support/postgres.js';
+import { read, sandbox } from './support/sandbox.js';
+
+async function shopWithDatabase(box) {
+  const { files, step, runs } = migrator(box);
+  const profile = {
+    ports: ['web'],
+    databases: { main: { migrate: step } },
+    env: { DATABASE_URL: '${databases.main.url}' },
+    setup: ['echo ran >> log'],
+  };
+  return { runs, shop: await box.repo({ ...files, 'isolation.yaml': profile }) };
+}
+
+test('sixteen tasks made at once all succeed, with distinct ports and databases and one run of the migrations', async () => {
+  const box = sandbox();
+  const { shop, runs } = await shopWithDatabase(box);
+  const names = Array.from({ length: 16 }, (_, index) => `task-${index}`);
+
+  const tasks = await Promise.all(names.map((name) => box.json(shop, ['up', name, '--base', 'origin/main'])));
+  expect(new Set(tasks.map((task) => task.ports.web)).size).toBe(16);
+  expect(new Set(tasks.map((task) => task.databases.main.name)).size).toBe(16);
+  for (const task of tasks) expect(await tablesOf(task.databases.main.url)).toEqual(['items']);
+  expect(runs()).toHaveLength(1);
+  expect((await box.json(shop, ['list'])).tasks.map((task) => task.state)).toEqual(names.map(() => 'ready'));
+});
+
+test('several `up` of one name at once give one task', async () => {
+  const box = sandbox();
+  const { shop } = await shopWithDatabase(box);
+
+  const [task, ...others] = await Promise.all([1, 2, 3].map(() => box.json(shop, ['up', 'fix'])));
+  const { path, ports, databases } = task;
+  for (const other of others) expect(other).toMatchObject({ state: 'ready', path, ports, databases });
+  expect(read(path, 'log')).toBe('ran\n');
+  expect((await box.json(shop, ['list'])).tasks).toHaveLength(1);
+  expect((await builtInServer(box.home).databases()).filter((name) => name.includes('fix'))).toHaveLength(1);
+});
