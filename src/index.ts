@@ -1,8 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { explain } from './errors.js';
 
+export type { Finding } from './doctor/finding.js';
 export { type ErrorCode, IsolateError } from './errors.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
+export type { Diagnosis } from './task/doctor.js';
 export type { DownOptions, DownResult } from './task/down.js';
 export type { ExecOptions } from './task/exec.js';
 export type { Forwarding, ForwardOptions } from './task/forward.js';
@@ -56,6 +58,8 @@ export const restart = operation(async () => (await import('./task/processes.js'
 export const logs = operation(async () => (await import('./task/logs.js')).logs);
 /** Lends fixed ports to a task, until the result is closed or the task is torn down. */
 export const forward = operation(async () => (await import('./task/forward.js')).forward);
+/** Checks the machine and the profile, and proves a task's isolation or says what still leaks. */
+export const doctor = operation(async () => (await import('./task/doctor.js')).doctor);
 /** Brings back a torn-down task with its files and commits. */
 export const recover = operation(async () => (await import('./task/recover.js')).recover);
 /** What `recover` can bring back. */

@@ -1,4 +1,5 @@
 import { addCompletions } from './commands/completions.js';
+import { addDoctor } from './commands/doctor.js';
 import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
 import { addExec } from './commands/exec.js';
@@ -26,6 +27,7 @@ export const commands: AddCommand[] = [
   addForward,
   addList,
   addStatus,
+  addDoctor,
   addDown,
   addRecover,
   addShutdown,
