@@ -1,0 +1,89 @@
+import { dirname } from 'node:path';
+import * as z from 'zod/mini';
+import { IsolateError } from '../../errors.js';
+import { tagFor } from '../../processes/tags.js';
+import type { Profile } from '../../profile/schema.js';
+import { type Variables, without } from '../../system/environment.js';
+import { entryAt, findOnPath } from '../../system/files.js';
+import { type ProgramResult, runProgram } from '../../system/program.js';
+import { redact } from '../../system/secrets.js';
+import { environmentAt } from '../docker/cli.js';
+import type { DockerJob } from '../docker/names.js';
+import { environmentFor } from '../env/inherited.js';
+import { filesOf, isReadyMade, outline, pathOf } from './files.js';
+
+const text = z.optional(z.string());
+const texts = z.optional(z.array(z.string()));
+const labels = z.optional(z.record(z.string(), z.string()));
+const settings = z.optional(z.record(z.string(), z.unknown()));
+
+const attachment = z.nullable(z.looseObject({ aliases: texts, ipv4_address: text, ipv6_address: text }));
+const serviceSchema = z.looseObject({
+  image: text,
+  build: z.optional(z.looseObject({ labels, tags: texts })),
+  pull_policy: text,
+  container_name: text,
+  profiles: texts,
+  restart: text,
+  labels,
+  ports: z.optional(z.array(z.looseObject({ target: z.number(), protocol: text }))),
+  networks: z.optional(z.record(z.string(), attachment)),
+  network_mode: text,
+  volumes: z.optional(z.array(z.looseObject({ type: text, source: text, read_only: z.optional(z.boolean()) }))),
+  volumes_from: texts,
+  healthcheck: z.optional(z.looseObject({ disable: z.optional(z.boolean()) })),
+});
+const resourceSchema = z.looseObject({
+  name: text,
+  external: z.optional(z.unknown()),
+  labels,
+  driver_opts: settings,
+  ipam: settings,
+});
+const modelSchema = z.looseObject({
+  name: text,
+  services: z.record(z.string(), serviceSchema),
+  networks: z.optional(z.record(z.string(), resourceSchema)),
+  volumes: z.optional(z.record(z.string(), resourceSchema)),
+});
+
+/** A compose project as Compose prints it: merged, in the long syntax, with absolute paths and each `$` doubled. */
+export type Model = z.output<typeof modelSchema>;
+export type Service = z.output<typeof serviceSchema>;
+
+/** Runs Compose for the task, as Docker's plugin or else as a program of its own. */
+export async function withCompose(
+  { task, docker }: DockerJob,
+  run: (command: string[], env: Variables) => Promise<ProgramResult>,
+): Promise<ProgramResult> {
+  const own = without(environmentFor(task), (key) => /^COMPOSE_(FILE|PROFILES)$/.test(key));
+  const env = { ...environmentAt(docker.host, own), ...tagFor(task, 'step') };
+  const options = ['--ansi', 'never', '--project-name', docker.project];
+  const result = await run(['docker', 'compose', ...options], env);
+  if (result.status === 0 || !/unknown flag: --ansi|not a docker command/.test(result.stderr)) return result;
+  if (findOnPath('docker-compose')) return run(['docker-compose', ...options], env);
+  throw new IsolateError('docker_unavailable', 'Docker has no Compose plugin.', 'Install Docker Compose 2 or later.');
+}
+
+/** Has Compose read the task's files. Gives the chosen services, with those that they depend on. */
+export async function readModel(job: DockerJob, compose: NonNullable<Profile['compose']>): Promise<Model> {
+  const { worktree, profileFile } = job.task;
+  const files = filesOf(compose, worktree.path);
+  const paths = files.map((file) => pathOf(file, worktree.path));
+  const missing = files.length === 0 ? 'compose file' : files.find((_, index) => !entryAt(paths[index] ?? ''));
+  if (missing) {
+    const hint = `Correct \`compose.files\` in ${profileFile}, or commit the file: a task has only what is in its branch.`;
+    throw new IsolateError('invalid_profile', `${worktree.path} has no ${missing}.`, hint);
+  }
+
+  const own = paths[files.findIndex((file) => !isReadyMade(file))];
+  const sources = ['--project-directory', own ? dirname(own) : worktree.path, ...paths.flatMap((path) => ['-f', path])];
+  const { status, stdout, stderr } = await withCompose(job, ([file = '', ...args], env) =>
+    runProgram(file, [...args, ...sources, 'config', '--format', 'json', ...compose.services], { env }),
+  );
+  if (status === 0) return modelSchema.parse(JSON.parse(stdout));
+  const message = `Compose cannot use ${files.join(', ')}: ${redact(stderr.trim())}`;
+  throw stderr.includes('no such service')
+    ? new IsolateError('invalid_profile', message, `Use some of: ${[...outline(paths).keys()].join(', ')}.`)
+    : new IsolateError('invalid_file', message, 'Fix what Compose reports, then run the command again.');
+}

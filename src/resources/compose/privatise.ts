@@ -1,0 +1,108 @@
+import { isWithin } from '../../system/files.js';
+import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
+import { composeSlot, parseComposeSlot } from '../services/ports.js';
+import type { Model, Service } from './model.js';
+
+/** Changes the model so that it has no name, port or address in common with another copy of itself. */
+export function privatise(job: DockerJob, model: Model): void {
+  const { task, docker, progress } = job;
+  model.name = docker.project;
+  for (const [key, resource] of [...Object.entries(model.networks ?? {}), ...Object.entries(model.volumes ?? {})]) {
+    if (resource.external) continue;
+    resource.name = `${docker.project}_${key}`;
+    resource.labels = { ...resource.labels, ...labelsFor(task) };
+    delete resource.driver_opts?.['com.docker.network.bridge.name'];
+    if (!resource.ipam?.config) continue;
+    delete resource.ipam.config;
+    progress.notice(`The compose network ${key} has lost its fixed addresses, which only one task could have.`);
+  }
+
+  const services = Object.entries(model.services);
+  const builders = new Map(services.flatMap(([name, { build, image }]) => (build && image ? [[image, name]] : [])));
+  const imageOf = (name: string): string => `${docker.project}-${name.toLowerCase()}`;
+  for (const [name, service] of services) {
+    const builder = service.build ? name : builders.get(service.image ?? '');
+    if (builder) Object.assign(service, { image: imageOf(builder), pull_policy: service.build ? 'build' : 'never' });
+    if (service.build) {
+      service.build = { ...service.build, tags: undefined, labels: { ...service.build.labels, ...labelsFor(task) } };
+    }
+    service.labels = { ...service.labels, ...labelsFor(task, 'compose') };
+    // With `always`, a stopped task would come back whenever the engine restarts.
+    if (service.restart === 'always') service.restart = 'unless-stopped';
+    service.ports = portsOf(job, name, service);
+    attach(job, model, service);
+  }
+  for (const [, service] of services) Object.assign(service, { container_name: undefined, profiles: undefined });
+  if (task.profile.container) {
+    const name = nameOf(docker, 'network');
+    model.networks = { ...model.networks, [containerNetwork(model)]: { name, external: true } };
+  }
+}
+
+/** The task's container takes the stack's default network for its own where it can, which saves the engine one. */
+const containerNetwork = ({ networks }: Model): string => (networks?.default?.external ? 'isolate' : 'default');
+
+function attach({ task }: DockerJob, model: Model, service: Service): void {
+  const serviceNamed = (reference: string, prefix: string): string => {
+    const [, name, rest] = /^container:([^:]+)(.*)$/.exec(reference) ?? [];
+    const found = name && Object.keys(model.services).find((key) => model.services[key]?.container_name === name);
+    return found ? `${prefix}${found}${rest}` : reference;
+  };
+  service.volumes_from &&= service.volumes_from.map((reference) => serviceNamed(reference, ''));
+  service.network_mode &&= serviceNamed(service.network_mode, 'service:');
+  if (service.network_mode) return;
+
+  const networks = { ...(task.profile.container && { [containerNetwork(model)]: null }), ...service.networks };
+  for (const [key, attachment] of Object.entries(networks)) {
+    // Other services may know it by the name that its container no longer has.
+    const formerName = model.networks?.[key]?.external ? [] : (service.container_name ?? []);
+    const aliases = [attachment?.aliases ?? [], formerName].flat();
+    networks[key] = { ...attachment, aliases, ipv4_address: undefined, ipv6_address: undefined };
+  }
+  service.networks = networks;
+}
+
+function portsOf({ task, progress }: DockerJob, name: string, service: Service): Service['ports'] {
+  if (service.network_mode === 'host') return undefined;
+  const slots = task.ports.services ?? {};
+  const declared = service.ports ?? [];
+  const referenced = Object.keys(slots).flatMap((slot) => {
+    const { service: owner, port = 0 } = parseComposeSlot(slot) ?? {};
+    return owner === name && !declared.some(({ target }) => target === port) ? [{ target: port, protocol: 'tcp' }] : [];
+  });
+  const distinct = new Map([...declared, ...referenced].map((port) => [`${port.target}/${port.protocol}`, port]));
+  return [...distinct.values()].flatMap(({ target, protocol }) => {
+    const published = slots[composeSlot(name, target)];
+    if (published !== undefined) return { target, protocol, host_ip: '127.0.0.1', published: String(published) };
+    progress.notice(`${name} has more ports than fit the task's range. \`isolate up ${task.name}\` will make room.`);
+    return [];
+  });
+}
+
+/** The folders and files of the machine that a service can write in. */
+export function writableMounts({ volumes = [] }: Service): string[] {
+  return volumes.flatMap(({ type, source, read_only }) =>
+    type === 'bind' && source && !read_only ? source.replaceAll('$$', '$') : [],
+  );
+}
+
+/** What a private model still shares with other tasks and with the developer's own stack. */
+export function sharedParts({ task, docker }: DockerJob, model: Model): string[] {
+  const resources = (kind: string, entries: Model['volumes'] = {}): string[] =>
+    Object.entries(entries).flatMap(([key, { name = key, external, driver_opts }]) => {
+      if (external) return name === nameOf(docker, 'network') ? [] : `the external ${kind} ${name}`;
+      const device = String(driver_opts?.device ?? 'tmpfs');
+      const isOwn = device === 'tmpfs' || (device.startsWith('/') && isWithin(task.worktree.path, device));
+      return isOwn ? [] : `${device}, behind the ${kind} ${key}`;
+    });
+  const services = Object.entries(model.services).flatMap(([name, service]) => [
+    ...(service.network_mode === 'host' ? [`the machine's network and ports, which ${name} uses`] : []),
+    ...[service.network_mode ?? '', ...(service.volumes_from ?? [])]
+      .filter((reference) => reference.startsWith('container:'))
+      .map((reference) => `the container ${reference.split(':')[1]}, which ${name} uses`),
+    ...writableMounts(service)
+      .filter((path) => !isWithin(task.worktree.path, path))
+      .map((path) => `${path}, which ${name} mounts`),
+  ]);
+  return [...services, ...resources('volume', model.volumes), ...resources('network', model.networks)];
+}

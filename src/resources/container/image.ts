@@ -1,0 +1,45 @@
+import { dirname, resolve } from 'node:path';
+import { IsolateError } from '../../errors.js';
+import { tagFor } from '../../processes/tags.js';
+import { expand } from '../../profile/references.js';
+import type { Profile } from '../../profile/schema.js';
+import { readText } from '../../system/files.js';
+import { hash } from '../../system/hash.js';
+import { environmentAt, runReporting } from '../docker/cli.js';
+import { type Engine, refusal } from '../docker/engine.js';
+import { ensureImage, hasImage } from '../docker/images.js';
+import { type DockerJob, nameOf, taskLabel } from '../docker/names.js';
+import { valuesOf } from '../env/values.js';
+
+type Container = NonNullable<Profile['container']>;
+
+/** Pulls or builds the image of the task's container, and gives its name. */
+export async function provideImage(engine: Engine, job: DockerJob, container: Container): Promise<string> {
+  const { task, docker, progress } = job;
+  if (container.build !== undefined) return build(engine, job, container.build, container.context);
+  const image = expand(container.image ?? '', valuesOf(task));
+  await ensureImage(engine, docker.host, image, progress);
+  return image;
+}
+
+/** Docker's client builds it, because dockerode has neither BuildKit's syntax nor the user's logins. */
+async function build(engine: Engine, job: DockerJob, file: string, context = dirname(file)): Promise<string> {
+  const { task, docker, progress } = job;
+  const path = resolve(task.worktree.path, file);
+  const recipe = readText(path);
+  if (recipe === undefined) {
+    const hint = `Correct \`container.build\` in ${task.profileFile}, or commit the file: a task has only what is in its branch.`;
+    throw new IsolateError('invalid_profile', `${task.worktree.path} has no ${file}.`, hint);
+  }
+  const image = `${nameOf(docker, 'container')}:${hash([recipe, context], 12)}`;
+  if (await hasImage(engine, image)) return image;
+
+  return progress.step(`build ${file}`, async (output) => {
+    const options = ['--file', path, '--tag', image, '--label', `${taskLabel}=${task.id}`, '--force-rm'];
+    const env = { ...environmentAt(docker.host), ...tagFor(task, 'step') };
+    const command = ['docker', 'build', ...options, resolve(task.worktree.path, context)];
+    const { status, stderr } = await runReporting(command, env, output);
+    if (status !== 0) throw refusal(`${file} could not be built`, stderr);
+    return image;
+  });
+}

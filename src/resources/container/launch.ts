@@ -1,0 +1,57 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { type Role, tagFor } from '../../processes/tags.js';
+import type { TaskRecord } from '../../state/record.js';
+import { sharedEnvironment, type Variables, without } from '../../system/environment.js';
+import { nameOf } from '../docker/names.js';
+import { hostEnvironment } from '../env/inherited.js';
+import type { DockerRecord } from '../services/schema.js';
+
+/** A request travels in this variable, which unlike an argument is hidden from other users. */
+export const requestVariable = 'ISOLATE_INSIDE';
+
+export const requestSchema = z.object({
+  host: z.string(),
+  container: z.string(),
+  command: z.array(z.string()),
+  cwd: z.string(),
+  env: z.record(z.string(), z.string()),
+  /** Goes before the image's PATH. */
+  path: z.string(),
+  /** Whether SIGTERM is for all that the command started, as when a step or a dev server is ended. */
+  endsAsGroup: z.boolean(),
+});
+
+export type Request = z.output<typeof requestSchema>;
+
+/** The machine's other variables describe the machine, and would mislead a program in the container. */
+const portableVariable = /^(TERM|COLORTERM|NO_COLOR|FORCE_COLOR|CI|TZ)$/;
+
+const anyShell = ['/bin/sh', '-c', 'command -v bash > /dev/null && exec bash; exec sh'];
+
+/** A process on the machine that stands in for a command in the task's container: its streams, signals and status. */
+export function launchInside(
+  task: TaskRecord,
+  docker: DockerRecord,
+  { role, command, cwd, env }: Pick<Request, 'command' | 'cwd' | 'env'> & { role: Role },
+): { file: string; args: string[]; cwd: string; env: Variables } {
+  const inherited = without(
+    hostEnvironment(),
+    (key) => !portableVariable.test(key) && !task.profile.shared.includes(key),
+  );
+  const request: Request = {
+    host: docker.host,
+    container: nameOf(docker, 'container'),
+    command: role === 'shell' ? anyShell : command,
+    cwd,
+    env: { ...inherited, ...env },
+    path: [...new Set([cwd, task.worktree.path])].map((folder) => join(folder, 'node_modules/.bin')).join(':'),
+    endsAsGroup: role !== 'exec' && role !== 'shell',
+  };
+  return {
+    file: process.execPath,
+    args: [join(import.meta.dirname, 'inside.cjs')],
+    cwd,
+    env: { ...sharedEnvironment(), ...tagFor(task, role), [requestVariable]: JSON.stringify(request) },
+  };
+}

@@ -1,0 +1,69 @@
+import { mkdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import type { MountSettings } from 'dockerode';
+import type { Job } from '../../state/job.js';
+import { taskFolder } from '../../state/tasks.js';
+import { entryAt, readText } from '../../system/files.js';
+import { askGit, fields } from '../../system/git.js';
+import { runProgram } from '../../system/program.js';
+import { writeWhole } from '../../system/write.js';
+import { detectProject } from '../dependencies/managers.js';
+import { storeVariables } from '../dependencies/settings.js';
+import type { DockerJob } from '../docker/names.js';
+import { valuesOf } from '../env/values.js';
+
+export const innerHome = '/home/isolate';
+
+/** All but the home folder keep their paths, since git, pnpm and error messages hold paths of the machine. */
+export function mountsOf({ repo, task, docker }: DockerJob): MountSettings[] {
+  const bind = (Source: string, ReadOnly = false, Target = Source): MountSettings => ({
+    Type: 'bind',
+    Source,
+    Target,
+    ReadOnly,
+  });
+  return [
+    bind(task.worktree.path),
+    bind(repo.gitDir),
+    // From inside, every other worktree looks deleted, and git would prune it.
+    bind(join(repo.gitDir, 'worktrees'), true),
+    bind(join(repo.gitDir, 'worktrees', task.worktree.admin)),
+    bind(taskFolder(task, 'home'), false, innerHome),
+    ...(docker.store ? [bind(docker.store)] : []),
+  ];
+}
+
+/** The store that pnpm uses for this task on the machine, or would use if it were installed. */
+export async function provideStore({ task }: Job): Promise<string | undefined> {
+  let store = storeVariables(task, valuesOf(task)).pnpm_config_store_dir;
+  if (!store && detectProject(task.worktree.path)?.manager !== 'pnpm') return undefined;
+  if (!store) {
+    const { stdout } = await runProgram('pnpm', ['store', 'path'], { cwd: task.worktree.path });
+    const versioned = stdout.trim().split('\n').at(-1) ?? '';
+    store = isAbsolute(versioned) ? dirname(versioned) : join(pnpmHome(), 'store');
+  }
+  mkdirSync(store, { recursive: true });
+  return store;
+}
+
+function pnpmHome(): string {
+  const usual = join(homedir(), process.platform === 'darwin' ? 'Library' : '.local/share');
+  return process.env.PNPM_HOME || join(process.env.XDG_DATA_HOME || usual, 'pnpm');
+}
+
+/** Gives the container's user what commits and installs need: the user's name, and the registries of `~/.npmrc`. */
+export async function furnishHome({ task }: Job): Promise<void> {
+  const write = (name: string, text: string): void =>
+    writeWhole(taskFolder(task, 'home', name), text, { file: 0o600, folder: 0o700 });
+  const identity = await askGit(task.worktree.path, ['config', '-z', '--get-regexp', '^user\\.(name|email)$']);
+  const settings = fields(identity).map((entry) => {
+    const [key = '', value = ''] = entry.split('\n');
+    return `${key.slice('user.'.length)} = ${JSON.stringify(value)}\n`;
+  });
+  // Housekeeping is left to the machine's git, which can write to all worktrees.
+  const fixed = '[safe]\ndirectory = *\n[gc]\nauto = 0\n[maintenance]\nauto = false\n';
+  write('.config/git/config', `${fixed}[user]\n${settings.join('')}`);
+  const npmrc = readText(join(homedir(), '.npmrc'));
+  if (npmrc !== undefined && !entryAt(taskFolder(task, 'home', '.npmrc'))) write('.npmrc', npmrc);
+}

@@ -1,0 +1,104 @@
+import * as z from 'zod/mini';
+import type { Profile } from '../../profile/schema.js';
+import { saveTask } from '../../state/tasks.js';
+import { together } from '../../system/async.js';
+import { pnpmSetting } from '../dependencies/settings.js';
+import {
+  type ContainerSettings,
+  isRunning,
+  lastOutput,
+  onLoopback,
+  runScript,
+  runsWith,
+  startContainer,
+} from '../docker/containers.js';
+import { type Engine, refusal } from '../docker/engine.js';
+import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
+import type { Network } from '../docker/network.js';
+import { hostOf } from '../env/values.js';
+import { innerPorts, isLoopback, machineName } from '../services/values.js';
+import { provideImage } from './image.js';
+import { furnishHome, innerHome, mountsOf, provideStore } from './mounts.js';
+import { ensureRelay, isOwnAddress } from './relay.js';
+
+const infoSchema = z.object({ SecurityOptions: z.nullish(z.array(z.string())) });
+
+/** Many programs fail for a user that /etc/passwd lacks. Node's images have pnpm and yarn only through corepack. */
+const preparation = `
+grep -q "^[^:]*:[^:]*:$1:" /etc/passwd || echo "isolate:x:$1:$2::${innerHome}:/bin/sh" >> /etc/passwd
+for name in pnpm yarn; do command -v $name || corepack enable $name; done`;
+
+/** Settles the image and the store of the task's container. */
+export async function planContainer(
+  engine: Engine,
+  job: DockerJob,
+  container: NonNullable<Profile['container']>,
+): Promise<void> {
+  const { task, docker } = job;
+  const store = docker.store && task.profile.dependencies === true ? docker.store : provideStore(job);
+  [docker.image, docker.store] = await together([provideImage(engine, job, container), store, furnishHome(job)]);
+  saveTask(task);
+}
+
+/** Runs the container that the record describes, with a way from it to the task's services on the machine. */
+export async function ensureContainer(engine: Engine, job: DockerJob, network: Network): Promise<void> {
+  const [isNative, info] = await Promise.all([isOwnAddress(network.gateway), engine.info()]);
+  const isRootless = infoSchema.parse(info).SecurityOptions?.includes('name=rootless') === true;
+  // Under a rootless engine, the container's root is the user.
+  const user = isRootless ? ['0', '0'] : [String(process.getuid?.()), String(process.getgid?.())];
+  const settings = settingsOf(job, network, user, isNative);
+  if (isRootless && (job.task.postgres || job.task.redis)) {
+    job.progress.notice(
+      "A rootless engine keeps containers from the machine's loopback, where the task's database and Redis are. Run them under `compose`.",
+    );
+  }
+
+  const start = async (): Promise<void> => {
+    if (await runsWith(engine, settings)) return;
+    await job.progress.step('start the container', async () => {
+      await startContainer(engine, settings);
+      await runScript(engine, settings.name, preparation, ...user).catch(async (error: unknown) => {
+        if (await isRunning(engine, settings.name)) throw error;
+      });
+      if (await isRunning(engine, settings.name)) return;
+      throw refusal(`The image ${settings.Image} cannot run /bin/sh`, await lastOutput(engine, settings.name));
+    });
+  };
+  await together([start(), isNative && ensureRelay(job.task, network)]);
+}
+
+function settingsOf(job: DockerJob, network: Network, user: string[], isNative: boolean): ContainerSettings {
+  const { task, docker } = job;
+  const inner = innerPorts(task);
+  const { ExposedPorts, PortBindings } = onLoopback(
+    Object.entries(task.ports.named).map(([name, port]) => [port, inner[name] ?? port]),
+  );
+  // An engine in a virtual machine knows the machine's name, and takes it to the machine's loopback.
+  const names = [...(isNative ? [machineName] : []), ...(isLoopback(hostOf(task)) ? [] : [hostOf(task)])];
+  const variables = {
+    HOME: innerHome,
+    COREPACK_ENABLE_DOWNLOAD_PROMPT: '0',
+    ...(docker.store && pnpmSetting('store_dir', docker.store)),
+  };
+  return {
+    name: nameOf(docker, 'container'),
+    Image: docker.image,
+    Labels: labelsFor(task, 'container'),
+    // A shell that waits for input keeps the container alive, and needs no other program.
+    Entrypoint: ['/bin/sh'],
+    Cmd: ['-s'],
+    OpenStdin: true,
+    Healthcheck: { Test: ['NONE'] },
+    User: user.join(':'),
+    WorkingDir: task.worktree.path,
+    Env: Object.entries(variables).map(([key, value]) => `${key}=${value}`),
+    ExposedPorts,
+    HostConfig: {
+      Init: true,
+      Mounts: mountsOf(job),
+      PortBindings,
+      NetworkMode: network.name,
+      ExtraHosts: names.map((name) => `${name}:${isNative ? network.gateway : 'host-gateway'}`),
+    },
+  };
+}

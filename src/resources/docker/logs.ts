@@ -1,0 +1,47 @@
+import { PassThrough, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { onLines } from '../../processes/output.js';
+import { passwordsOf } from '../env/values.js';
+import { connect, withEngine } from './engine.js';
+import { type DockerJob, partLabel } from './names.js';
+import { containersOf, serviceOf } from './owned.js';
+
+export interface LogRequest {
+  lines: number;
+  /** Gets the last lines and each later one, until `signal` aborts or the container stops. */
+  follow?: (line: string) => void;
+  signal?: AbortSignal;
+}
+
+export type LogSource = (request: LogRequest) => Promise<string[]>;
+
+/** A way to read the log of each service. The task's own container prints nothing. */
+export async function containerLogs(job: DockerJob): Promise<[string, LogSource][]> {
+  const containers = await withEngine(job.docker.host, (engine) => containersOf(engine, job));
+  return containers
+    .filter(({ Labels }) => Labels[partLabel] !== 'container')
+    .map((container) => [serviceOf(container), (request) => read(job, container.Id, request)]);
+}
+
+async function read({ task, docker }: DockerJob, id: string, request: LogRequest): Promise<string[]> {
+  const { lines, follow, signal } = request;
+  const engine = connect(docker.host);
+  const container = engine.getContainer(id);
+  const options = { stdout: true, stderr: true, tail: lines };
+  const [{ Config }, source] = await Promise.all([
+    container.inspect(),
+    follow
+      ? (container.logs({ ...options, follow: true }) as Promise<Readable>)
+      : container.logs(options).then((bytes) => new PassThrough().end(asBytes(bytes))),
+  ]);
+  const [text, all] = [new PassThrough(), [] as string[]];
+  onLines(text, passwordsOf(task), (batch) => batch.forEach(follow ?? ((line) => all.push(line))));
+  if (Config.Tty) source.pipe(text, { end: false });
+  else engine.modem.demuxStream(source, text, text);
+  await finished(source, { signal, writable: false }).catch(() => source.destroy());
+  await finished(text.end());
+  return all;
+}
+
+/** dockerode parses a log that happens to be JSON. */
+const asBytes = (body: unknown): Buffer => (Buffer.isBuffer(body) ? body : Buffer.from(`${JSON.stringify(body)}\n`));

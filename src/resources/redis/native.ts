@@ -1,0 +1,31 @@
+import { mkdirSync } from 'node:fs';
+import { IsolateError } from '../../errors.js';
+import type { TaskRecord } from '../../state/record.js';
+import { taskFolder } from '../../state/tasks.js';
+import { daemonLog, ensureDaemon, findDaemon } from '../services/daemon.js';
+import { redisSlot } from '../services/ports.js';
+
+const portOf = ({ ports }: TaskRecord): string => String(ports.services?.[redisSlot]);
+
+export async function isRedisRunning(task: TaskRecord): Promise<boolean> {
+  return (await findDaemon(task, 'redis'))?.mark === portOf(task);
+}
+
+/** Runs the machine's Redis or Valkey for the task, on loopback, with its data among the task's files. */
+export async function startRedis(task: TaskRecord, program: string): Promise<void> {
+  const [port, folder] = [portOf(task), taskFolder(task, 'redis')];
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const failure = await ensureDaemon(task, {
+    name: 'redis',
+    command: [program, '--port', port, '--bind', '127.0.0.1', '--dir', folder, '--save', '60', '1'],
+    mark: port,
+    ready: 'Ready to accept connections',
+  });
+  if (failure === undefined) return;
+  if (failure.includes('already in use')) {
+    const hint = `Stop that program (\`lsof -i :${port}\` names it), then run the command again.`;
+    throw new IsolateError('port_in_use', `Another program holds port ${port}, which is for the task's Redis.`, hint);
+  }
+  const hint = `Fix that, then run \`isolate up ${task.name}\`. Its whole log is ${daemonLog(task, 'redis')}.`;
+  throw new IsolateError('redis_failed', `Redis did not start:\n${failure}`, hint);
+}

@@ -1,0 +1,35 @@
+import type { TaskRecord } from '../../state/record.js';
+import { findOnPath } from '../../system/files.js';
+import { publishedSlots } from '../compose/files.js';
+import { currentEngine } from '../docker/cli.js';
+import type { DockerRecord, RedisRecord } from './schema.js';
+
+type Plan = Pick<TaskRecord, 'id' | 'slug' | 'repo' | 'profile' | 'docker' | 'redis'>;
+
+const redisImage = 'redis:8-alpine';
+
+/** Names the services of a task. `checkout` is the nearest thing to its files that exists yet. */
+export async function planServices(task: Plan, checkout: string): Promise<Pick<TaskRecord, 'docker' | 'redis'>> {
+  const { container, compose } = task.profile;
+  const redis = planRedis(task);
+  if (!container && !compose && !(redis && 'image' in redis)) return { redis, docker: task.docker };
+  const docker = task.docker?.used ? task.docker : await planDocker(task);
+  const published = compose ? [...new Set([...docker.published, ...publishedSlots(compose, checkout)])] : [];
+  return { redis, docker: { ...docker, published } };
+}
+
+function planRedis({ profile: { redis }, redis: before }: Plan): RedisRecord | undefined {
+  if (!redis) return undefined;
+  if (redis !== true) return redis;
+  // Its data is in a volume, which a program installed since would not see.
+  if (before && 'image' in before) return before;
+  const program = findOnPath('redis-server') ?? findOnPath('valkey-server');
+  return program ? { program } : { image: redisImage };
+}
+
+async function planDocker({ id, slug, repo, profile }: Plan): Promise<DockerRecord> {
+  const words = `${repo.slug.slice(0, 12)}-${slug.slice(0, 20)}-${id}`;
+  const project = words.replace(/[^a-z0-9]+/g, '-').replace(/^-/, '');
+  const remedy = profile.container || profile.compose ? undefined : 'Install redis-server or valkey-server, or Docker.';
+  return { host: await currentEngine(remedy), project, published: [], serving: [], shared: [] };
+}

@@ -1,0 +1,48 @@
+import type { Values } from '../../profile/references.js';
+import type { TaskRecord } from '../../state/record.js';
+import { taskFolder } from '../../state/tasks.js';
+import type { Variables } from '../../system/environment.js';
+import { parseComposeSlot, redisSlot } from './ports.js';
+
+/** What a task's container calls the machine. */
+export const machineName = 'host.docker.internal';
+
+export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|\[?::1\]?)$/.test(host);
+
+/** Whether a viewpoint that asks for the inside of the task's container gets it. */
+export const isInside = ({ profile }: TaskRecord, viewpoint?: { inside?: boolean }): boolean =>
+  viewpoint?.inside === true && profile.container !== undefined;
+
+/** The compose file that we write for the task: the project's, with everything made private. */
+export const stackFile = (task: TaskRecord): string => taskFolder(task, 'compose.json');
+
+export function urlFrom(inside: boolean, text: string): string {
+  const url = new URL(text);
+  return inside && isLoopback(url.hostname) ? Object.assign(url, { hostname: machineName }).href : text;
+}
+
+/** The port inside the task's container that each of its named ports reaches. */
+export function innerPorts({ ports, profile }: TaskRecord): Record<string, number> {
+  return { ...ports.named, ...profile.container?.ports };
+}
+
+export function serviceValues({ profile, ports }: TaskRecord, inside: boolean): Values {
+  const values: Values = {};
+  for (const service of profile.compose?.services ?? []) {
+    values[`compose.${service}.host`] = inside ? service : '127.0.0.1';
+  }
+  for (const [slot, port] of Object.entries(ports.services ?? {})) {
+    values[slot] = String(inside ? (parseComposeSlot(slot)?.port ?? port) : port);
+  }
+  if (profile.redis) {
+    values['redis.host'] = inside ? machineName : '127.0.0.1';
+    values['redis.url'] = `redis://${values['redis.host']}:${values[redisSlot]}`;
+  }
+  return values;
+}
+
+/** With these, a bare `docker compose` in the task acts on the task's stack and never on the developer's own. */
+export function composeVariables(task: TaskRecord): Variables {
+  if (!task.docker || !task.profile.compose) return {};
+  return { COMPOSE_PROJECT_NAME: task.docker.project, COMPOSE_FILE: stackFile(task) };
+}

@@ -1,0 +1,82 @@
+import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
+import { startEngine, whyNoEngine } from './engine.js';
+import { makeImage } from './engine-images.js';
+import { sandbox } from './sandbox.js';
+
+/** Whether the tests may stop the engine, fill its address pools, and give its images any name. */
+export const ownsEngine = process.env.TEST_DOCKER_HOST === undefined;
+
+/** A group of tests with an engine of its own, on which the images `isolate-test/<name>` are ready. */
+export function describeWithEngine(title, { images, flags = [] }, define) {
+  const engine: Partial<Awaited<ReturnType<typeof startEngine>>> = {};
+  const reason = whyNoEngine();
+  if (reason && process.env.CI) throw new Error(`The tests of ${title} need a Docker engine, and ${reason}.`);
+  if (reason) process.stderr.write(`Left out: the tests of ${title}. They need a Docker engine, and ${reason}.\n`);
+
+  describe.skipIf(reason)(title, () => {
+    beforeAll(async () => {
+      Object.assign(engine, await startEngine({ flags }));
+      await Promise.all(images.map((name) => makeImage(engine, name)));
+    });
+    afterAll(() => engine.remove?.());
+    define(engine);
+  });
+}
+
+/** A sandbox beside the engine, and a repository in it whose tasks are torn down after the test. */
+export async function projectOn(engine, files, variables = {}, whenDone = onTestFinished) {
+  const cleanUps = [];
+  const box = sandbox({ ...engine.env, ...variables }, (cleanUp) => cleanUps.push(cleanUp), engine.through);
+  const repo = await box.repo(files);
+  whenDone(async () => {
+    await engine.start?.();
+    await box.isolate(repo, ['down', '--all', '--force']);
+    for (const cleanUp of cleanUps) await cleanUp();
+  });
+
+  /** The output of a program that must succeed. */
+  const output = async (file, ...args) => (await box.run(repo, file, args, { reject: true })).stdout;
+  return {
+    box,
+    repo,
+    output,
+    json: (args, options = undefined) => box.json(repo, args, options),
+    /** The output of a script that must succeed, run by `isolate exec`. */
+    sh: async (task, script) =>
+      (await box.isolate(repo, ['exec', task, '--', 'sh', '-ec', script], { reject: true })).stdout,
+    get: (port, path = '/') => output('busybox', 'wget', '-qO-', `http://127.0.0.1:${port}${path}`),
+  };
+}
+
+/** A compose service that serves the files in its /data on port 80. */
+export const webService = (settings = {}) => ({
+  image: 'isolate-test/busybox',
+  init: true,
+  command: ['sh', '-c', 'mkdir -p /data; echo "serving $$WHAT"; exec httpd -f -p 80 -h /data'],
+  healthcheck: { test: 'nc 127.0.0.1 80 < /dev/null', interval: '500ms', retries: 100 },
+  ...settings,
+});
+
+/** A real registry on the engine, by its address. `push` moves an image there, and gives the name to pull. */
+export async function localRegistry(engine) {
+  // testcontainers takes its engine from the environment.
+  Object.assign(process.env, engine.env, { TESTCONTAINERS_RYUK_DISABLED: 'true' });
+  const { GenericContainer, Wait } = await import('testcontainers');
+  const settings = 'version: 0.1\nstorage: { inmemory: {} }\nhttp: { addr: ":5000" }\n';
+  const container = await new GenericContainer(await makeImage(engine, 'registry'))
+    .withCopyContentToContainer([{ content: settings, target: '/registry.yml' }])
+    .withCommand(['docker-registry', 'serve', '/registry.yml'])
+    .withExposedPorts(5000)
+    .withWaitStrategy(Wait.forLogMessage('listening on'))
+    .start();
+  onTestFinished(async () => void (await container.stop()));
+
+  const address = `127.0.0.1:${container.getMappedPort(5000)}`;
+  async function push(image, name) {
+    await engine.docker(['tag', image, `${address}/${name}`]);
+    await engine.docker(['push', `${address}/${name}`]);
+    await engine.docker(['rmi', `${address}/${name}`]);
+    return `${address}/${name}`;
+  }
+  return { address, push };
+}
