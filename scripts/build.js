@@ -8,7 +8,13 @@ const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, 
 
 const { outputFiles } = await build({
   ...target,
-  entryPoints: { isolate: 'src/cli/main.ts', index: 'src/index.ts', supervisor: 'src/processes/servers/supervisor.ts' },
+  entryPoints: {
+    isolate: 'src/cli/main.ts',
+    index: 'src/index.ts',
+    supervisor: 'src/processes/servers/supervisor.ts',
+    inside: 'src/resources/container/inside-main.ts',
+    relay: 'src/resources/container/relay-main.ts',
+  },
   chunkNames: 'chunk-[hash]',
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },

@@ -42,7 +42,16 @@ export interface TaskSummary {
   failure?: { code: ErrorCode | (string & {}); message: string; hint: string };
 }
 
+export interface ServiceInfo {
+  /** `unknown` when its Docker engine does not answer. */
+  state: 'running' | 'unhealthy' | 'stopped' | 'unknown';
+  /** Each of its ports, with the loopback port that reaches it: `{ 1025: 20019 }`. */
+  ports: Record<string, number>;
+}
+
 export interface TaskInfo extends TaskSummary {
+  /** `container`, `redis` and each compose service. */
+  services: Record<string, ServiceInfo>;
   databases: Record<string, { name: string; url: string }>;
   env: Record<string, string>;
   /** What is behind the task's files: `dependencies`, `setup` or `databases.<key>`. */
@@ -75,6 +84,9 @@ export interface RemovedTask {
   branch: string | null;
   branchDeleted: boolean;
   databases: string[];
+  /** `container`, `redis` and compose services, which went with their data. */
+  services: string[];
+  volumes: string[];
   /** How many processes were ended. */
   processes: number;
   saved: SavedTask | null;

@@ -37,6 +37,10 @@ export function renderTask(task: TaskInfo): string {
     ['branch', branch],
     ...Object.entries(task.urls),
     ...Object.values(task.databases).map(({ name }) => ['database', name]),
+    ...Object.entries(task.services).map(([name, { state, ports }]) => [
+      'service',
+      [name, state, ...Object.entries(ports).map(([inner, port]) => `${inner} on 127.0.0.1:${port}`)].join(', '),
+    ]),
     ...Object.entries(task.processes).map(([name, { state, failure }]) => [
       'process',
       [name, state, ...(failure ? [failure] : [])].join(', '),

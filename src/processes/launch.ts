@@ -1,8 +1,10 @@
 import { join, resolve } from 'node:path';
 import { expand, expandAll } from '../profile/references.js';
 import { bindReferences } from '../profile/shell.js';
-import { environmentFor } from '../resources/env/inherited.js';
+import { launchInside } from '../resources/container/launch.js';
+import { environmentFor, overridesFor } from '../resources/env/inherited.js';
 import { type Viewpoint, valuesOf } from '../resources/env/values.js';
+import { isInside } from '../resources/services/values.js';
 import type { TaskRecord } from '../state/record.js';
 import type { Variables } from '../system/environment.js';
 import { type Role, tagFor } from './tags.js';
@@ -29,18 +31,18 @@ export interface Launch {
 
 /** The one place that decides how a command runs in a task. */
 export function launchOf(task: TaskRecord, command: Command): Launch {
-  const { run, role, viewpoint } = command;
+  const { run, role } = command;
+  const viewpoint = { inside: true, ...command.viewpoint };
   const values = valuesOf(task, viewpoint);
   const cwd = resolve(task.worktree.path, expand(command.cwd ?? '.', values));
+  const bound = typeof run === 'string' ? bindReferences(run, values) : undefined;
+  const [file = '', ...args] = bound ? ['/bin/sh', '-c', bound.script] : run;
+  const extra = { PWD: cwd, ...expandAll(command.env ?? {}, values), ...bound?.variables };
+  if (task.docker && isInside(task, viewpoint)) {
+    const env = { ...overridesFor(task, viewpoint), ...extra };
+    return launchInside(task, task.docker, { role, command: [file, ...args], cwd, env });
+  }
   const own = environmentFor(task, viewpoint);
-  const env = {
-    ...own,
-    ...(cwd !== task.worktree.path && { PATH: `${join(cwd, 'node_modules/.bin')}:${own.PATH}` }),
-    PWD: cwd,
-    ...expandAll(command.env ?? {}, values),
-    ...tagFor(task, role),
-  };
-  if (typeof run !== 'string') return { file: run[0] ?? '', args: run.slice(1), cwd, env };
-  const { script, variables } = bindReferences(run, values);
-  return { file: '/bin/sh', args: ['-c', script], cwd, env: { ...env, ...variables } };
+  const path = cwd !== task.worktree.path && { PATH: `${join(cwd, 'node_modules/.bin')}:${own.PATH}` };
+  return { file, args, cwd, env: { ...own, ...path, ...extra, ...tagFor(task, role) } };
 }

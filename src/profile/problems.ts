@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { serviceProblems, serviceReferences } from '../resources/services/problems.js';
 import { nearest } from '../system/suggest.js';
 import { earlyReferences, type KeyPath, knownReferences, referencesIn, textsIn } from './references.js';
 import { type Profile, profileSchema } from './schema.js';
@@ -93,6 +94,7 @@ export function* meaningProblems(profile: Profile): Generator<Problem> {
     const cause = '`postgres.server` is neither a built-in server nor a URL.';
     yield { path: ['postgres', 'server'], cause, suggestion: 'Use `shared`, or a URL that starts with postgres://.' };
   }
+  yield* serviceProblems(profile);
   yield* referenceProblems(profile);
 }
 
@@ -100,7 +102,7 @@ const isFileName = (path: KeyPath): boolean =>
   /^(envFiles\.\d+\.path|worktree\.include\.\d+|.*\.inputs\.\d+)$/.test(path.join('.'));
 
 function* referenceProblems(profile: Profile): Generator<Problem> {
-  const known = knownReferences(profile);
+  const known = [...knownReferences(profile), ...serviceReferences(profile)];
   for (const [path, text] of textsIn(profile)) {
     const allowed = ['worktree', 'host', 'postgres'].includes(String(path[0])) ? earlyReferences : known;
     // No shell reads a variable's value, so there `${port.web}` can only be a slip.

@@ -86,6 +86,25 @@ const devServer = withShorthand(
   }),
 );
 
+const portNumber = z.int().check(z.gte(1, 'must be a port number'), z.lte(65_535, 'must be a port number'));
+
+const container = z.strictObject({
+  image: about('The image to run. It needs /bin/sh.', z.optional(text)),
+  build: about('A Dockerfile, in place of `image`.', z.optional(innerPath)),
+  context: about("The folder that `build` may copy from. Default: the Dockerfile's.", z.optional(innerPath)),
+  ports: about("The port inside that each of the task's ports reaches.", z.prefault(z.record(label, portNumber), {})),
+});
+
+const serviceName = z.string().check(z.regex(/^\w[\w.-]*$/, 'must be the name of a compose service'));
+
+const compose = z.strictObject({
+  files: about(
+    "The project's compose files, or ready-made ones like isolate:mail. Default: those that Compose would find.",
+    z.optional(z.array(text).check(z.minLength(1, 'needs at least one file'))),
+  ),
+  services: about('Which to run for each task.', z.array(serviceName).check(z.minLength(1, 'needs a service'))),
+});
+
 export const profileSchema = z.strictObject({
   worktree: z.prefault(worktree, {}),
   ports: about("Named slots in the task's port range.", z.prefault(z.array(label), ['web'])),
@@ -93,6 +112,9 @@ export const profileSchema = z.strictObject({
   dependencies: about('false turns the install off.', z.prefault(z.union([z.boolean(), dependencies]), true)),
   postgres: z.prefault(postgres, {}),
   databases: about("The task's databases.", z.prefault(z.record(databaseKey, z.prefault(database, {})), {})),
+  redis: about("A Redis of the task's own.", z.optional(z.union([z.boolean(), z.strictObject({ image: text })]))),
+  container: about('Where the install, steps, processes and `exec` run.', z.optional(container)),
+  compose: about('A compose stack for each task.', z.optional(compose)),
   env: about("The task's variables.", variables),
   envFiles: about("The files that get the task's variables.", z.prefault(z.array(envFile), ['.env.local'])),
   shared: about('Connection URLs that tasks may take over unchanged.', list(variableName)),

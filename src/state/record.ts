@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { profileSchema } from '../profile/schema.js';
+import { dockerRecord, redisRecord } from '../resources/services/schema.js';
 
 const strings = z.record(z.string(), z.string());
 
@@ -25,7 +26,13 @@ const worktree = z.object({
   excludes: z.array(z.string()),
 });
 
-const ports = z.object({ first: z.number(), last: z.number(), named: z.record(z.string(), z.number()) });
+const ports = z.object({
+  first: z.number(),
+  last: z.number(),
+  named: z.record(z.string(), z.number()),
+  /** The ports of Redis and compose services, by the names of their references. */
+  services: z.optional(z.record(z.string(), z.number())),
+});
 
 /** The built-in cluster of that id, or a server of the user's. */
 export const serverSchema = z.union([z.object({ cluster: z.string() }), z.object({ url: z.string() })]);
@@ -59,6 +66,8 @@ export const recordSchema = z.object({
   worktree,
   ports,
   postgres: z.optional(postgres),
+  redis: z.optional(redisRecord),
+  docker: z.optional(dockerRecord),
   /** Each env file that we wrote, with the hash of our text. Null once someone else has edited it. */
   envFiles: z.record(z.string(), z.nullable(z.string())),
   /** Stand-ins for the connection URLs in tracked env files, which we never change. */

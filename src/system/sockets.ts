@@ -53,7 +53,7 @@ function socketInodes(pid: number): string[] {
 }
 
 /** The kernel prints an address as 32-bit words in the machine's byte order. */
-function hexEndpoint(text: string): Endpoint {
+export function hexEndpoint(text: string): Endpoint {
   const [hex = '', port = ''] = text.split(':');
   const bytes = Buffer.from(hex, 'hex').swap32();
   const full = bytes.toString('hex');

@@ -10,6 +10,7 @@ import type { Job } from '../state/job.js';
 import { sourceCheckout } from '../state/repo.js';
 import { saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
+import { provideServices } from './services.js';
 import { installDependencies, runSetup } from './steps.js';
 
 /** Makes all that the record names. Each stage does only what is still missing, so this also resumes and repairs. */
@@ -45,8 +46,9 @@ async function pipeline(job: Job): Promise<void> {
     source && source !== task.worktree.path ? includedFiles(source, task.profile) : Promise.resolve([])
   ).then((paths) => ({ source, paths }));
   const checkedOut = together([worktree, included]).then(([, files]) => furnishFiles(job, files));
-  const setUp = checkedOut.then(async () => {
-    await installDependencies(job);
+  const services = provideServices(job, checkedOut, () => installed);
+  const installed: Promise<void> = together([checkedOut, services.container]).then(() => installDependencies(job));
+  const setUp = together([installed, services.all]).then(async () => {
     await runSetup(job);
     // An install script or a step may have made an env file of its own.
     const [envFiles] = await together([furnishFiles(job, await included), ensureHooks(job, source)]);

@@ -9,6 +9,7 @@ import type { Repo } from '../state/repo.js';
 import type { SystemProcess } from '../system/process-table.js';
 import type { TaskInfo, TaskSummary } from '../types.js';
 import { stateOf } from './health.js';
+import { inspectServices } from './services.js';
 
 const mapValues = <T>(map: Record<string, string>, change: (value: string) => T): Record<string, T> =>
   Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
@@ -38,10 +39,12 @@ export async function summarise(
   };
 }
 
-export async function describe({ repo, task, progress }: Job, stale: string[]): Promise<TaskInfo> {
+export async function describe(job: Job, stale: string[]): Promise<TaskInfo> {
+  const { repo, task, progress } = job;
   return {
     ...(await summarise(repo, task)),
     databases: mapValues(databaseUrls(task), (url) => ({ name: partsOf(url).name, url })),
+    services: await inspectServices(job),
     env: taskVariables(task),
     stale,
     notices: progress.notices,

@@ -14,6 +14,8 @@ import { wake } from './wake.js';
 export interface ExecOptions extends TaskOptions {
   /** A program and its arguments. No shell reads them. */
   command: string[];
+  /** Run on the machine, and not in the task's container. */
+  host?: boolean;
   /** Default: `capture`, which collects the output in the result. */
   stdio?: Stdio;
   /** The command's input, when its output is captured. */
@@ -27,23 +29,23 @@ export async function exec(options: ExecOptions): Promise<CommandResult> {
 }
 
 /** Runs the user's shell in the task, on the caller's terminal. */
-export function shell(options: TaskOptions & { stdio?: Stdio } = {}): Promise<CommandResult> {
+export function shell(options: Omit<ExecOptions, 'command' | 'input'> = {}): Promise<CommandResult> {
   return runIn({ stdio: 'inherit', ...options, command: [process.env.SHELL || '/bin/sh'] }, 'shell');
 }
 
 async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
   const job = await openReadyTask(options);
-  await Promise.all([wake(job), reportStale(job)]);
+  await Promise.all([wake(job, options), reportStale(job)]);
   // A caller who is in the task already stays in the same folder of it.
   const cwd = job.repo.checkout === job.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
-  const launch = launchOf(job.task, { run: options.command, role, cwd });
+  const launch = launchOf(job.task, { run: options.command, role, cwd, viewpoint: { inside: !options.host } });
   return runInForeground(launch, options.stdio ?? 'capture', options.input);
 }
 
 /** The task's variables, and stand-ins for those of the caller's that lead to other databases. */
 export async function env(options: TaskOptions = {}): Promise<Record<string, string>> {
   const job = await openReadyTask(options);
-  await wake(job);
+  await wake(job, { host: true });
   return overridesFor(job.task);
 }
 

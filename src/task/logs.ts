@@ -5,6 +5,7 @@ import { taskFolder } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { namesIn } from '../system/files.js';
 import { checkNames, openProcesses, type ProcessOptions } from './processes.js';
+import { serviceLogs } from './services.js';
 
 export interface LogsOptions extends ProcessOptions {
   /** How many of the last lines. Default: 100. */
@@ -25,10 +26,14 @@ export async function logs(options: LogsOptions = {}): Promise<{ logs: Record<st
     ...steps.map((file) => [basename(file, '.log'), taskFolder(task, 'logs', file)] as const),
     ...servers.map((name) => [name, serverLog(task, name)] as const),
   ]);
-  checkNames(names, [...files.keys()]);
-  const chosen = names.length > 0 ? names : servers.length > 0 ? servers : [...files.keys()];
+  const isAllFiles = names.length > 0 && names.every((name) => files.has(name));
+  const services = new Map(isAllFiles ? [] : (await serviceLogs(job)).filter(([name]) => !servers.includes(name)));
+  checkNames(names, [...files.keys(), ...services.keys()]);
+  const chosen = names.length > 0 ? names : [...(servers.length > 0 ? servers : files.keys()), ...services.keys()];
 
   const read = async (name: string): Promise<[string, string[]]> => {
+    const service = services.get(name);
+    if (service) return [name, await service({ lines, signal, follow: follow && ((line) => follow(name, line)) })];
     const reader = new LogReader(files.get(name) as string);
     try {
       const all = reader.read();

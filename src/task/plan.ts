@@ -6,6 +6,7 @@ import { envLine } from '../resources/env/spelling.js';
 import { earlyValues, hostOf, valuesOf } from '../resources/env/values.js';
 import { profileVariables } from '../resources/env/variables.js';
 import { allocateRange, nameSlots, type Range, releaseRange } from '../resources/ports/allocate.js';
+import { portsNeeded, withServicePorts } from '../resources/services/ports.js';
 import { type BranchPlan, planBranch } from '../resources/worktree/branch.js';
 import { checkPathIsFree } from '../resources/worktree/create.js';
 import type { TaskRecord } from '../state/record.js';
@@ -43,9 +44,10 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   checkPathIsFree(path);
   const branch = request.branch ?? expand(profile.worktree.branch, values);
   const base = request.base ?? expand(profile.worktree.base, values);
-  const [branchPlan, postgres] = await together([
+  const [branchPlan, postgres, services] = await together([
     restores?.branch ?? planBranch(repo, branch, base, progress),
     postgresFor(basics, values, progress),
+    servicesFor(basics, repo.checkout ?? repo.path),
   ]);
   if (request.base !== undefined && (!branchPlan.ownsBranch || branchPlan.tracks)) {
     progress.notice(`The branch ${branch} exists already, so --base was not used.`);
@@ -59,19 +61,21 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
     blocked: {},
     done: {},
   };
-  return reservePorts({ ...basics, ...fresh, worktree, postgres });
+  return reservePorts({ ...basics, ...fresh, ...services, worktree, postgres });
 }
 
 /** Brings the record of an existing task in line with its profile. */
 export async function replanTask(repo: KnownRepo, before: TaskRecord, progress: Progress): Promise<TaskRecord> {
   const { profile, file, hostEnv } = await profileFor(repo, before);
   const task = { ...before, profile, profileFile: file, hostEnv };
+  Object.assign(task, await servicesFor(task, task.worktree.path));
   task.postgres = await postgresFor(task, earlyValues(task), progress);
   if (before.postgres && JSON.stringify(before.profile.postgres) !== JSON.stringify(profile.postgres)) {
     progress.notice(`${task.name} stays on the Postgres server that it began on. The new setting is for new tasks.`);
   }
-  if (profile.ports.length <= before.ports.last + 1 - before.ports.first) {
-    return checked({ ...task, ports: nameSlots(before.ports, profile.ports, before.ports.named) });
+  if (portsNeeded(task) <= before.ports.last + 1 - before.ports.first) {
+    const ports = nameSlots(before.ports, profile.ports, before.ports.named);
+    return checked({ ...task, ports: withServicePorts(ports, task, before.ports.services) });
   }
   const moved = await reservePorts(task);
   releaseRange(before.ports, recordPath(repo.id, task.slug));
@@ -89,10 +93,22 @@ async function postgresFor(
   return planPostgres(task, values, progress);
 }
 
+async function servicesFor(
+  task: Pick<TaskRecord, 'id' | 'slug' | 'repo' | 'profile' | 'docker' | 'redis'>,
+  checkout: string,
+): Promise<Pick<TaskRecord, 'docker' | 'redis'>> {
+  const { redis, container, compose } = task.profile;
+  if (!redis && !container && !compose) return { redis: undefined };
+  return (await import('../resources/services/plan.js')).planServices(task, checkout);
+}
+
 function reservePorts(plan: Omit<TaskRecord, 'ports'>): Promise<TaskRecord> {
-  const withRange = (range: Range): TaskRecord => ({ ...plan, ports: nameSlots(range, plan.profile.ports) });
-  checked(withRange({ first: 1, last: plan.profile.ports.length }));
-  return allocateRange(plan.profile.ports.length, recordPath(plan.repo.id, plan.slug), (range) => {
+  const withRange = (range: Range): TaskRecord => ({
+    ...plan,
+    ports: withServicePorts(nameSlots(range, plan.profile.ports), plan),
+  });
+  checked(withRange({ first: 1, last: portsNeeded(plan) }));
+  return allocateRange(portsNeeded(plan), recordPath(plan.repo.id, plan.slug), (range) => {
     const task = withRange(range);
     saveTask(task);
     return task;

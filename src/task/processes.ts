@@ -8,6 +8,7 @@ import { describe } from './describe.js';
 import { reportStale } from './health.js';
 import { currentTask, openRepo, openTask, requireTask, taskNamed, withTask } from './open.js';
 import { requireReady } from './ready.js';
+import { stopServices } from './services.js';
 import { wake } from './wake.js';
 
 export interface ProcessOptions extends TaskOptions {
@@ -27,6 +28,7 @@ export function stop(options: ProcessOptions = {}): Promise<TaskInfo> {
   return withServers(options, async (job, names) => {
     checkNames(names, Object.keys(job.task.profile.processes));
     await stopServers(job, names);
+    if (names.length === 0) await stopServices(job);
     return [];
   });
 }

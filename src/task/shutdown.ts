@@ -11,6 +11,7 @@ import { readTasks } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { entryAt } from '../system/files.js';
 import type { Options } from '../types.js';
+import { stopServices } from './services.js';
 
 export interface ShutdownResult {
   /** How many processes of tasks were ended. */
@@ -26,6 +27,7 @@ export async function shutdown(options: Options = {}): Promise<ShutdownResult> {
   const tasks = readTasks(undefined, (error) => progress.notice(error.message));
   const counts = await together(tasks.map((task) => endProcesses(task)));
   await together(tasks.map(recallForwards));
+  await together(tasks.map((task) => stopServices({ task, progress })));
   const stopped = await together(readClusters().map(retire));
   const processes = counts.reduce((sum, count) => sum + count, 0);
   return { processes, servers: stopped.filter(Boolean).length, notices: progress.notices };

@@ -65,7 +65,10 @@ export async function installDependencies(job: Job): Promise<void> {
   const measureNow = async (): Promise<Measured> => {
     const found = await fingerprint(task.worktree.path, step.inputs);
     const installed = entryAt(join(task.worktree.path, 'node_modules')) !== undefined;
-    const settings = [storeVariables(task, valuesOf(task)), process.versions.modules];
+    const settings = [
+      storeVariables(task, valuesOf(task)),
+      task.profile.container ? task.docker?.image : process.versions.modules,
+    ];
     return { ...found, step, key: hash([step.run, found.contents, settings, installed]) };
   };
   if (task.done.dependencies && task.done.dependencies.key === (await measureNow()).key) return;

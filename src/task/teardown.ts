@@ -16,6 +16,7 @@ import { forgetTask, recordPath, saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import type { RemovedTask } from '../types.js';
 import { describeSaved } from './saved.js';
+import { previewServices, releaseServices, stopWriters } from './services.js';
 
 export interface TeardownOptions {
   /** Save uncommitted work for `recover` and go on, in place of refusing. */
@@ -48,7 +49,8 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
   if (dryRun) return preview(job, findings, running.length);
 
   const processes = await endProcesses(task);
-  if (running.length + processes > 0) findings = await check(!force);
+  const writers = await stopWriters(job);
+  if (running.length + processes + writers > 0) findings = await check(!force);
   await recallForwards(task);
   task.state = 'removing';
   saveTask(task);
@@ -56,10 +58,17 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
 
   const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
   const branchDeleted = await removeWorktree(job, findings.history);
-  const [databases] = await together([releaseDatabases(job), emptyTrash(job)]);
+  const [databases, services] = await together([releaseDatabases(job), releaseServices(job), emptyTrash(job)]);
   releaseRange(task.ports, recordPath(repo.id, task.slug));
   forgetTask(task);
-  return { ...identify(job), branchDeleted, databases, processes, saved: saved ? describeSaved(saved) : null };
+  return {
+    ...identify(job),
+    branchDeleted,
+    databases,
+    ...services,
+    processes,
+    saved: saved ? describeSaved(saved) : null,
+  };
 }
 
 function refusal(name: string, work: string[]): IsolateError {
@@ -77,13 +86,14 @@ const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' |
   branch: worktree.branch,
 });
 
-function preview(job: Job, { held, history }: Findings, processes: number): RemovedTask {
+async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {
   const { postgres } = job.task;
   const saved = planSave(job, held, history);
   return {
     ...identify(job),
     branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep',
     databases: postgres?.keys.map((key) => databaseName(postgres, key)) ?? [],
+    ...(await previewServices(job)),
     processes,
     saved: saved ? describeSaved(saved) : null,
   };
@@ -100,6 +110,7 @@ async function runTeardownSteps(job: Job): Promise<boolean> {
       .catch((error: unknown) => progress.notice(messageOf(error)));
   }
   await endProcesses(task);
+  await stopWriters(job);
   task.done.teardown = { key: '', inputs: [], contents: '' };
   saveTask(task);
   return true;

@@ -1,7 +1,10 @@
 import { ensureRunning } from '../resources/postgres/wake.js';
 import type { Job } from '../state/job.js';
+import { together } from '../system/async.js';
+import { wakeServices } from './services.js';
 
 /** Starts the services of a task that a reboot or `shutdown` has stopped. */
-export async function wake({ task, progress }: Job): Promise<void> {
-  if (task.postgres) await ensureRunning(task.postgres.server, progress);
+export async function wake(job: Job, options?: { host?: boolean }): Promise<void> {
+  const { task, progress } = job;
+  await together([task.postgres && ensureRunning(task.postgres.server, progress), wakeServices(job, options)]);
 }

@@ -22,8 +22,11 @@ export function write(folder, files) {
 export const read = (...parts) => fs.readFileSync(join(...parts), 'utf8');
 export const exists = (...parts) => fs.existsSync(join(...parts));
 
-/** A scratch folder with its own `ISOLATE_HOME` and git settings. All that runs in it ends with the test. */
-export function sandbox(variables = {}, whenDone = onTestFinished) {
+/**
+ * A scratch folder with its own `ISOLATE_HOME` and git settings. All that runs in it ends with the test.
+ * `through` is a command that each program is run by, such as `nsenter`.
+ */
+export function sandbox(variables = {}, whenDone = onTestFinished, through = []) {
   const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'isolate-test-')));
   const home = join(root, 'state');
   const mark = randomUUID();
@@ -42,8 +45,10 @@ export function sandbox(variables = {}, whenDone = onTestFinished) {
   write(root, { gitconfig: '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n' });
 
   /** Starts a program. Awaiting it gives `{ exitCode, stdout, stderr }`, whatever the status. */
-  const run = (cwd, file, args = [], options = {}) =>
-    execa(file, args, { cwd, reject: false, extendEnv: false, ...options, env: { ...env, ...options.env } });
+  const run = (cwd, file, args = [], options = {}) => {
+    const [first, ...rest] = [...through, file, ...args];
+    return execa(first, rest, { cwd, reject: false, extendEnv: false, ...options, env: { ...env, ...options.env } });
+  };
   const isolate = (cwd, args, options) => run(cwd, process.execPath, [command, ...args], options);
   const git = async (cwd, ...args) => (await run(cwd, 'git', args, { reject: true })).stdout;
 

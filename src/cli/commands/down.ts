@@ -24,10 +24,12 @@ export function addDown(cli: Cli): void {
 }
 
 export function renderRemoved(task: RemovedTask, dryRun: boolean): string {
-  const { name, branch, branchDeleted, databases, processes, saved } = task;
+  const { name, branch, branchDeleted, databases, services, volumes, processes, saved } = task;
   const rows = [
     ...(branch ? [['branch', `${branch}, ${branchDeleted ? 'deleted' : 'kept with its commits'}`]] : []),
     ...databases.map((database) => ['database', `${database}, dropped`]),
+    ...(services.length > 0 ? [['services', `${services.join(', ')}, removed with their data`]] : []),
+    ...volumes.map((volume) => ['volume', `${volume}, removed`]),
     ...(processes > 0 ? [['ended', count(processes, 'process', 'processes')]] : []),
     ...(saved
       ? [['saved', `${renderContents(saved)}${saved.expiresAt ? ', for 14 days' : ''}: isolate recover ${name}`]]

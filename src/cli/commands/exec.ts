@@ -18,6 +18,7 @@ export function addExec(cli: Cli): void {
     ])
     .usage('[options] [task] -- <command>')
     .argument('[task]', 'default: the task you are in')
+    .option('--host', "run outside the task's container")
     .allowExcessArguments()
     .action(async (name, flags, { args }) => {
       if (args.length > 1) {
@@ -30,5 +31,6 @@ export function addExec(cli: Cli): void {
   cli
     .command('shell', 'open your shell in a task', ['shell feature-auth'])
     .argument('[task]', 'default: the task you are in')
-    .action(async (name) => passOn(await shell({ ...cli.options(), name, stdio })));
+    .option('--host', "open it outside the task's container")
+    .action(async (name, flags) => passOn(await shell({ ...cli.options(), ...flags, name, stdio })));
 }

@@ -39,6 +39,12 @@ export async function waitUntilReady(
   const others = Object.values(task.profile.processes).map((other) => task.ports.named[other.port ?? '']);
   let [scannedAt, wrongSince] = [Date.now(), Number.POSITIVE_INFINITY];
   let endpoint: Endpoint | undefined;
+  if (task.profile.container) {
+    const { waitInside } = await import('../../resources/container/ready.js');
+    const setback = await waitInside(task, portName, timeout, signal);
+    if (setback) return setback;
+    endpoint = { address: '127.0.0.1', port };
+  }
 
   while (!endpoint) {
     const isUp = await isAnswering(port);

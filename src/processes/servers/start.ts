@@ -96,12 +96,15 @@ async function launch(task: TaskRecord, name: string, server: DevServer): Promis
   await endProcesses(task, (other) => other === role);
   rmSync(failureFile(task, name), { force: true });
   const port = task.ports.named[server.port ?? ''];
-  if (port !== undefined && (await isAnswering(port))) return blockedOn(port);
+  if (server.port && task.profile.container) {
+    const blocked = await (await import('../../resources/container/ready.js')).blockedInside(task, server.port);
+    if (blocked) return blocked;
+  } else if (port !== undefined && (await isAnswering(port))) return blockedOn(port);
 
   const log = openLog(serverLog(task, name));
   log.write(`${startMark} ${new Date().toISOString()}\n`);
   log.close();
-  const env = { ...(port && { PORT: String(port) }), ...server.env };
+  const env = { ...(port && { PORT: `\${ports.${server.port}}` }), ...server.env };
   const orders: Orders = {
     launch: launchOf(task, { run: server.run, cwd: server.cwd, env, role }),
     log: serverLog(task, name),

@@ -37,8 +37,10 @@ export const envText = (path: string): string | undefined =>
   isFile(path) ? readText(path)?.replace(/\r\n?/g, '\n') : undefined;
 
 /** Brings env files in line with the task. A copy is changed in memory, so it never names another database. */
-export function writeEnvFiles(job: Job, files: EnvFiles, viewpoint?: Viewpoint): void {
+export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void {
   const { task, progress } = job;
+  // The files are for the programs of the task, which run in its container if it has one.
+  const viewpoint = { ...view, inside: true };
   const declared = new Map(task.profile.envFiles.map(({ path, env }) => [targetOf(task, path), env]));
   const others = files.paths.flatMap((path) => innerTarget(task, path) ?? []);
   const drafts = new Map<string, string>();

@@ -1,11 +1,14 @@
 import { expand, type Values } from '../../profile/references.js';
 import type { TaskRecord } from '../../state/record.js';
 import { databaseUrls, partsOf } from '../postgres/urls.js';
+import { innerPorts, isInside, serviceValues, urlFrom } from '../services/values.js';
 
 /** How a command sees the task, where that is not the usual way. */
 export interface Viewpoint {
   /** The URL of the one database that every database reference points at. */
   database?: string;
+  /** From inside the task's container, if it has one. */
+  inside?: boolean;
 }
 
 /** The references that have values before the task has any resource. */
@@ -31,8 +34,10 @@ export function urlsOf(task: TaskRecord): Record<string, string> {
 
 /** The value of every reference, as a pure function of the record. */
 export function valuesOf(task: TaskRecord, viewpoint: Viewpoint = {}): Values {
+  const inside = isInside(task, viewpoint);
   const values: Values = {
     ...earlyValues(task),
+    ...serviceValues(task, inside),
     'task.path': task.worktree.path,
     'task.branch': task.worktree.branch,
     'task.host': hostOf(task),
@@ -42,10 +47,10 @@ export function valuesOf(task: TaskRecord, viewpoint: Viewpoint = {}): Values {
   const add = (root: string, members: Record<string, string | number>): void => {
     for (const [name, value] of Object.entries(members)) values[`${root}.${name}`] = String(value);
   };
-  add('ports', task.ports.named);
+  add('ports', inside ? innerPorts(task) : task.ports.named);
   add('urls', urlsOf(task));
   for (const [key, url] of Object.entries(databaseUrls(task))) {
-    add(`databases.${key}`, partsOf(viewpoint.database ?? url));
+    add(`databases.${key}`, partsOf(urlFrom(inside, viewpoint.database ?? url)));
   }
   return values;
 }

@@ -4,6 +4,7 @@ import type { TaskRecord } from '../../state/record.js';
 import type { Variables } from '../../system/environment.js';
 import { storeVariables } from '../dependencies/settings.js';
 import { clientVariables, databaseUrls, mainKey } from '../postgres/urls.js';
+import { composeVariables, isInside, urlFrom } from '../services/values.js';
 import { type Viewpoint, valuesOf } from './values.js';
 
 /** The profile's `env`, with the defaults that make its ports and databases reachable. */
@@ -13,12 +14,12 @@ export function profileVariables(task: TaskRecord, viewpoint?: Viewpoint): Varia
 
 function defaults(profile: Profile): Variables {
   const key = mainKey(profile);
-  const namesDatabase = [...textsIn([profile.env, profile.envFiles])].some(([, text]) =>
-    referencesIn(text).some((name) => name.startsWith('databases.')),
-  );
+  const named = [...textsIn([profile.env, profile.envFiles])].flatMap(([, text]) => referencesIn(text));
+  const names = (root: string): boolean => named.some((name) => name.startsWith(`${root}.`));
   return {
     PORT: profile.ports[0] ? `\${ports.${profile.ports[0]}}` : '${ports.first}',
-    ...(key && !namesDatabase && { DATABASE_URL: `\${databases.${key}.url}` }),
+    ...(key && !names('databases') && { DATABASE_URL: `\${databases.${key}.url}` }),
+    ...(profile.redis && !names('redis') && { REDIS_URL: '${redis.url}' }),
   };
 }
 
@@ -28,7 +29,8 @@ export function taskVariables(task: TaskRecord, viewpoint: Viewpoint = {}): Vari
   return {
     ...task.blocked,
     ...storeVariables(task, valuesOf(task, viewpoint)),
-    ...(database && clientVariables(viewpoint.database ?? database)),
+    ...(database && clientVariables(urlFrom(isInside(task, viewpoint), viewpoint.database ?? database))),
+    ...composeVariables(task),
     ...profileVariables(task, viewpoint),
     ISOLATE_TASK: task.name,
     ISOLATE_TASK_ID: task.id,
