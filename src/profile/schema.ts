@@ -5,8 +5,8 @@ const list = <Item extends z.ZodMiniType>(item: Item) => z.prefault(z.array(item
 const about = <Schema extends z.ZodMiniType>(description: string, schema: Schema): Schema =>
   schema.check(z.describe(description));
 
-const label = z.string().check(z.regex(/^[a-z][\w-]{0,39}$/i, 'must be a letter, then letters, digits, "_" or "-"'));
-const variableName = z.string().check(z.regex(/^[a-z_]\w*$/i, 'must be letters, digits and "_", with no digit first'));
+const label = z.string().check(z.regex(/^[A-Za-z][\w-]{0,39}$/, 'must be a letter, then letters, digits, "_" or "-"'));
+const variableName = z.string().check(z.regex(/^[A-Za-z_]\w*$/, 'must be letters, digits and "_", with no digit first'));
 const databaseKey = z
   .string()
   .check(z.regex(/^[a-z][a-z0-9_]{0,19}$/, 'must be up to 20 lowercase letters, digits or "_", with a letter first'));
@@ -76,7 +76,7 @@ const devServer = withShorthand(
     port: about('One of `ports`. Sets PORT, and the process is ready once it listens there.', z.optional(label)),
     ready: about(
       'An HTTP path that must answer before the process is ready.',
-      z.optional(text.check(z.startsWith('/', 'must begin with "/"'))),
+      z.optional(text.check(z.regex(/^\//, 'must begin with "/"'))),
     ),
     needs: about('Processes that must be ready first.', list(label)),
     timeout: about(
