@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { type Package, type Project, readProject, sourceOf } from '../profile/detect/project.js';
 import { type Command, commandsOf, optionOf, textOf } from '../profile/detect/scripts.js';
-import { frameworkOf } from '../profile/detect/servers.js';
+import { findServers } from '../profile/detect/servers.js';
 import type { DevServer, Profile } from '../profile/schema.js';
 import { fingerprint } from '../system/inputs.js';
 import type { Finding } from './finding.js';
@@ -13,7 +13,7 @@ export async function checkProfile(profile: Profile, checkout: string): Promise<
   const project = await readProject(checkout);
   const findings = Object.entries(profile.processes).flatMap(([name, server]) =>
     commandsRunBy(project, server).flatMap((command) => [
-      ...checkPort(name, server, command),
+      ...checkPort(project, name, server, command),
       ...checkTurbo(project, name, { ...profile.env, ...server.env }, command),
     ]),
   );
@@ -37,8 +37,15 @@ function commandsRunBy(project: Project, { run, cwd = '.' }: DevServer): Command
   return commandsOf({ ...pkg, scripts } as Package, own);
 }
 
-function checkPort(name: string, server: DevServer, command: Command): Finding[] {
-  const framework = frameworkOf(command);
+function checkPort(project: Project, name: string, server: DevServer, command: Command): Finding[] {
+  const alone = {
+    folder: '.',
+    manager: 'npm',
+    scripts: { dev: textOf(command) },
+    dependencies: {},
+    devDependencies: {},
+  };
+  const framework = findServers({ ...project, packages: [{ ...alone, workspaces: [], prisma: {} }] }, [])[0]?.framework;
   const given =
     optionOf(command, '--port', '-p') ?? command.prefix.findLast((word) => word.startsWith('PORT='))?.slice(5);
   const port = `\${ports.${server.port ?? '<name>'}}`;

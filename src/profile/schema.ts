@@ -6,7 +6,9 @@ const about = <Schema extends z.ZodMiniType>(description: string, schema: Schema
   schema.check(z.describe(description));
 
 const label = z.string().check(z.regex(/^[A-Za-z][\w-]{0,39}$/, 'must be a letter, then letters, digits, "_" or "-"'));
-const variableName = z.string().check(z.regex(/^[A-Za-z_]\w*$/, 'must be letters, digits and "_", with no digit first'));
+const variableName = z
+  .string()
+  .check(z.regex(/^[A-Za-z_]\w*$/, 'must be letters, digits and "_", with no digit first'));
 const databaseKey = z
   .string()
   .check(z.regex(/^[a-z][a-z0-9_]{0,19}$/, 'must be up to 20 lowercase letters, digits or "_", with a letter first'));
