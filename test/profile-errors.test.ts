@@ -17,6 +17,8 @@ test.each([
   ['a value of the wrong type', '# Ports\n\nports: 3000\n', 3, /ports/, /list/],
   ['a value outside its choices', 'dependencies:\n  import: cpy\n', 2, /import/, /copy/],
   ['broken YAML', 'host: localhost\nenv:\n\tA: b\n', 3, /tab/i, /./],
+  ['a no-break space', 'host: localhost\nports:\u00a0[web]\nshared: []\n', 2, /./, /no-break/],
+  ['a host with a scheme', '\nhost: http://localhost\n', 2, /host/, /scheme/],
   ['a key given twice', 'env:\n  A: b\n  A: c\n', 3, /unique|twice/, /./],
   ['a port named twice', 'ports:\n  - web\n  - web\n', 3, /web/, /./],
   ['a port that is not declared', 'ports: [web]\nenv:\n  PORT: ${ports.wbe}\n', 3, /wbe/, /did you mean.*ports\.web/i],

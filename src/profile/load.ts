@@ -33,14 +33,20 @@ export function loadProfile(checkouts: string[], environment: Values): LoadedPro
 
 export function parseProfile(text: string, file: string, environment: Values): LoadedProfile {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
+  const lines = text.split(/\r\n?|\n/);
+  const document = parseDocument(lines.join('\n'), {
     lineCounter,
     prettyErrors: false,
     merge: true,
     logLevel: 'error',
   });
-  const refusal = (offset: number, cause: string, suggestion: string): IsolateError =>
-    new IsolateError('invalid_profile', `${file}:${lineCounter.linePos(offset).line}: ${cause}`, suggestion);
+  const refusal = (offset: number, cause: string, suggestion: string): IsolateError => {
+    const { line } = lineCounter.linePos(offset);
+    // Text pasted from a web page or a chat looks right, and its odd spaces are the real fault.
+    const hasOddSpace = /[^\S \t]|\u200b/.test(lines[line - 1] ?? '');
+    const hint = hasOddSpace ? 'That line holds a no-break or invisible space. Type its spaces again.' : suggestion;
+    return new IsolateError('invalid_profile', `${file}:${line}: ${cause}`, hint);
+  };
   const refuse = ({ path, cause, suggestion }: Problem): IsolateError =>
     refusal(offsetOf(document, path), cause, suggestion);
 

@@ -1,7 +1,14 @@
 import * as z from 'zod/mini';
 import { serviceProblems, serviceReferences } from '../resources/services/problems.js';
 import { nearest } from '../system/suggest.js';
-import { earlyReferences, type KeyPath, knownReferences, referencesIn, textsIn } from './references.js';
+import {
+  earlyReferences,
+  type KeyPath,
+  knownReferences,
+  referencePattern,
+  referencesIn,
+  textsIn,
+} from './references.js';
 import { type Profile, profileSchema } from './schema.js';
 
 export interface Problem {
@@ -95,6 +102,10 @@ export function* meaningProblems(profile: Profile): Generator<Problem> {
     yield { path: ['postgres', 'server'], cause, suggestion: 'Use `shared`, or a URL that starts with postgres://.' };
   }
   yield* serviceProblems(profile);
+  if (/[^\w.-]/.test(profile.host.replace(referencePattern, ''))) {
+    const suggestion = 'Use ASCII letters, digits, "." and "-", with no scheme or port.';
+    yield { path: ['host'], cause: '`host` is not a host name.', suggestion };
+  }
   yield* referenceProblems(profile);
 }
 
