@@ -38,11 +38,19 @@ test('`env` gives the same values to sh, fish and dotenv', async () => {
   expect((await box.json(shop, ['env', 'fix', '--format', 'xml'], { status: 2 })).error.message).toContain('xml');
 });
 
-test('a shell that takes the output of `env` no longer points at the database it had', async () => {
-  const env = { OLD_URL: 'postgres://127.0.0.1:1/shop_dev', PGDATABASE: 'shop_dev' };
-  const script = 'eval "$(node "$1" env fix)"; shift; node "$@"';
-  const after = await envOf(box, shop, 'sh', ['-c', script, 'sh', command, ...printEnv], { env });
-  expect(JSON.stringify(after)).not.toContain('shop_dev');
+test.each([
+  ['sh', 'eval "$(node $ISOLATE env fix)"'],
+  ['fish', 'node $ISOLATE env fix --format fish | source'],
+])('once %s takes the output of `env`, nothing of its former database or task is left', async (shell, enter) => {
+  const ofAnotherTask = {
+    ISOLATE_KEYS: 'TEST_URL,DB_NAME',
+    TEST_URL: 'postgres://127.0.0.1:1/former',
+    DB_NAME: 'former',
+  };
+  const env = { ISOLATE: command, OLD_URL: 'postgres://127.0.0.1:1/former', PGSERVICE: 'former', ...ofAnotherTask };
+  const after = await envOf(box, shop, shell, ['-c', `${enter}; node -p '${printEnv[1]}'`], { env });
+  expect(after).toMatchObject(task.env);
+  expect(Object.keys(env).filter((key) => after[key]?.includes('former'))).toEqual([]);
 });
 
 test('`path` and `env` load neither pg nor dockerode', async () => {

@@ -196,6 +196,7 @@ const kill = 'kill -KILL $(cat $PID_FILE)';
 
 test.each([
   ['fails in the install', { dependencies: { install: 'false' } }],
+  ['fails after a step copied an env file', { setup: ['cp ${repo.path}/.env .env', 'false'] }],
   ['fails in a migration', { databases: { main: { migrate: 'false' } } }],
   ['finds no database server', { postgres: { server: 'postgres://me@127.0.0.1:1/postgres' } }],
   ['is killed in the install', { dependencies: { install: kill } }],

@@ -48,12 +48,14 @@ async function pipeline(job: Job): Promise<void> {
   const checkedOut = together([worktree, included]).then(([, files]) => furnishFiles(job, files));
   const services = provideServices(job, checkedOut, () => installed);
   const installed: Promise<void> = together([checkedOut, services.container]).then(() => installDependencies(job));
-  const setUp = together([installed, services.all]).then(async () => {
-    await runSetup(job);
-    // An install script or a step may have made an env file of its own.
+  const stepped = together([installed, services.all]).then(() => runSetup(job));
+  // An install script or a step may make an env file of its own, even one that goes on to fail.
+  const mended = Promise.allSettled([stepped]).then(async () => {
+    await checkedOut;
     const [envFiles] = await together([furnishFiles(job, await included), ensureHooks(job, source)]);
     return envFiles;
   });
+  const setUp = together([stepped, mended]).then(([, envFiles]) => envFiles);
 
   const { postgres } = task;
   const databases =

@@ -3,7 +3,7 @@ import { IsolateError } from '../errors.js';
 import { runInForeground, type Stdio } from '../processes/foreground.js';
 import { launchOf } from '../processes/launch.js';
 import type { Role } from '../processes/tags.js';
-import { overridesFor } from '../resources/env/inherited.js';
+import { leftoversFor, overridesFor } from '../resources/env/inherited.js';
 import { realPath } from '../system/files.js';
 import type { CommandResult, TaskOptions } from '../types.js';
 import { reportStale } from './health.js';
@@ -44,9 +44,14 @@ async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
 
 /** The task's variables, and stand-ins for those of the caller's that lead to other databases. */
 export async function env(options: TaskOptions = {}): Promise<Record<string, string>> {
+  return (await shellChanges(options)).env;
+}
+
+/** @internal */
+export async function shellChanges(options: TaskOptions): Promise<{ env: Record<string, string>; unset: string[] }> {
   const job = await openReadyTask(options);
   await wake(job, { host: true });
-  return overridesFor(job.task);
+  return { env: overridesFor(job.task), unset: leftoversFor(job.task) };
 }
 
 export async function path(options: TaskOptions = {}): Promise<string> {

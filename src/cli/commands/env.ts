@@ -1,5 +1,4 @@
 import { Option } from '@commander-js/extra-typings';
-import { env } from '../../index.js';
 import { quoteForShell } from '../../profile/shell.js';
 import { envLine } from '../../resources/env/spelling.js';
 import type { Cli } from '../program.js';
@@ -10,14 +9,18 @@ const spellings = {
   dotenv: envLine,
 };
 
+const removers = { sh: 'unset', fish: 'set -e', dotenv: undefined };
+
 export function addEnv(cli: Cli): void {
   cli
     .command('env', "print a task's variables", ['env feature-auth', 'env --format fish | source'])
     .argument('[task]', 'default: the task you are in')
     .addOption(new Option('--format <format>', 'how to spell them').choices(['sh', 'fish', 'dotenv']).default('sh'))
     .action(async (name, { format }) => {
-      const variables = await env({ ...cli.options(), name });
-      const lines = (): string[] => Object.entries(variables).map(([key, value]) => spellings[format](key, value));
-      cli.terminal.result({ env: variables }, () => lines().join('\n'));
+      const { shellChanges } = await import('../../task/exec.js');
+      cli.terminal.result(await shellChanges({ ...cli.options(), name }), ({ env, unset }) => {
+        const removals = removers[format] ? unset.map((key) => `${removers[format]} ${key}`) : [];
+        return [...removals, ...Object.entries(env).map(([key, value]) => spellings[format](key, value))].join('\n');
+      });
     });
 }
