@@ -6,7 +6,7 @@ import { saveTask } from '../../state/tasks.js';
 import { entryAt } from '../../system/files.js';
 import { git } from '../../system/git.js';
 import { copyTree } from '../../system/tree.js';
-import { writeWhole } from '../../system/write.js';
+import { draftSuffix, writeWhole } from '../../system/write.js';
 import { adminFolder, stagingFolder } from './location.js';
 
 /** What ties git's folder to one worktree, and so must not come from another. */
@@ -24,7 +24,8 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   const [staging, admin] = [stagingFolder(worktree), adminFolder(repo, worktree)];
   const savedState = savedFolder(repo.id, id, 'git');
 
-  if (saved.whole || entryAt(savedState)) copyTree(savedState, admin, '', { skip: (path) => ties.has(path) });
+  if (saved.whole || entryAt(savedState))
+    copyTree(savedState, admin, '', { skip: (path) => ties.has(path) || path.endsWith(draftSuffix) });
   // Set after the copy, because a reftable brings the old HEAD with it.
   if (saved.detachedAt) await git(staging, ['update-ref', '--no-deref', 'HEAD', saved.detachedAt]);
   else await git(staging, ['symbolic-ref', 'HEAD', `refs/heads/${worktree.branch}`]);
