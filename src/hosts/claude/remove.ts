@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { IsolateError, messageOf } from '../../errors.js';
+import type { OnProgress } from '../../progress.js';
+import { readTasks } from '../../state/tasks.js';
+import { entryAt, realPath } from '../../system/files.js';
+import { down } from '../../task/down.js';
+import { stateOf } from '../../task/health.js';
+import { openRepo, tasksOf } from '../../task/open.js';
+import { readEvent } from './events.js';
+
+/** `WorktreeRemove`: tears down the task at that very path, and refuses wherever `down` would. */
+export async function removeHook(event: string, onProgress: OnProgress): Promise<string> {
+  const path = realPath(readEvent(event, 'worktree_path').worktree_path);
+  if (entryAt(join(path, '.git'))) {
+    await removeTaskAt(path, path, onProgress);
+    return '';
+  }
+  // A failure for a worktree that has gone would leave its session impossible to delete.
+  const lost = readTasks().find(({ worktree }) => worktree.path === path);
+  if (lost) {
+    await removeTaskAt(path, lost.repo.path, onProgress).catch((error: unknown) =>
+      onProgress({ type: 'notice', message: `${lost.name} was kept. ${messageOf(error)}` }),
+    );
+  }
+  return '';
+}
+
+async function removeTaskAt(path: string, cwd: string, onProgress: OnProgress): Promise<void> {
+  const repo = await openRepo(cwd);
+  const task = tasksOf(repo).find(({ worktree }) => worktree.path === path);
+  if (!task) {
+    const hint = 'If it is a worktree that you no longer need, use `git worktree remove`.';
+    throw new IsolateError('in_the_way', `${path} is not the folder of a task, and was left as it is.`, hint);
+  }
+  const { name } = task;
+  const inUse = (why: string): IsolateError =>
+    new IsolateError('in_the_way', `${name} ${why}.`, `Run \`isolate down ${name}\` when it is free.`);
+  if ((await stateOf(task)) === 'creating') throw inUse('is still being created');
+  await down({ cwd: repo.path, names: [name], onProgress });
+}

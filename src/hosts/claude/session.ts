@@ -1,0 +1,62 @@
+import { appendFileSync, readFileSync } from 'node:fs';
+import { messageOf } from '../../errors.js';
+import { quoteForShell } from '../../profile/shell.js';
+import { type OnProgress, Progress } from '../../progress.js';
+import { hostEnvironment } from '../../resources/env/inherited.js';
+import type { Job } from '../../state/job.js';
+import { ifPresent } from '../../system/files.js';
+import { ownCommand } from '../../system/self.js';
+import { describe } from '../../task/describe.js';
+import { reportStale } from '../../task/health.js';
+import { wake } from '../../task/wake.js';
+import { briefing } from './briefing.js';
+import { readEvent } from './events.js';
+import { placeOf, shellChanges } from './shell.js';
+
+/** `SessionStart`: has the session's commands take their variables from their folder, and tells the agent of its task. */
+export async function sessionStartHook(event: string, onProgress: OnProgress): Promise<string> {
+  const { cwd } = readEvent(event, 'cwd');
+  const file = process.env.CLAUDE_ENV_FILE;
+  // Outside a task too: the session may enter one later, or send a subagent to one.
+  if (file && (await placeOf(cwd))) {
+    const script = preamble();
+    if (!ifPresent(() => readFileSync(file, 'utf8'))?.includes(script)) appendFileSync(file, `\n${script}\n`);
+  }
+  return contextFor(cwd, 'SessionStart', onProgress);
+}
+
+/** `SubagentStart`, and `PostToolUse` of `EnterWorktree`: an agent has arrived in a folder with no `SessionStart`. */
+export function contextHook(event: string, onProgress: OnProgress): Promise<string> {
+  const { cwd, hook_event_name: name } = readEvent(event, 'cwd', 'hook_event_name');
+  return contextFor(cwd, name, onProgress);
+}
+
+/**
+ * Claude Code puts this in the arguments of every command's shell, a subagent's too. So it holds no value: that would
+ * show a password to `ps`, and give a subagent its parent's database. What the client itself inherited from a task is
+ * dropped first, so that no command keeps it even if the call fails.
+ */
+function preamble(): string {
+  const call = [...ownCommand, 'hook', 'env'].map(quoteForShell).join(' ');
+  const host = hostEnvironment();
+  const inherited = process.env.ISOLATE_TASK_ID ? shellChanges({ ...host, PATH: process.env.PATH ?? '' }) : '';
+  return `${inherited}eval "$(${call})"`;
+}
+
+async function contextFor(cwd: string, hookEventName: string, onProgress: OnProgress): Promise<string> {
+  const place = await placeOf(cwd);
+  if (!place) return '';
+  const { repo, task } = place;
+  const answer = (additionalContext: string): string =>
+    JSON.stringify({ hookSpecificOutput: { hookEventName, additionalContext } });
+  if (!task) {
+    const isWorktree =
+      repo.id !== undefined && !repo.bare && repo.checkout !== undefined && repo.checkout !== repo.path;
+    const text =
+      'This worktree shares its ports and databases with the main checkout. `isolate adopt` gives it its own.';
+    return isWorktree ? answer(text) : '';
+  }
+  const job: Job = { repo: { ...repo, id: task.repo.id }, task, progress: new Progress(onProgress) };
+  if (task.state === 'ready') await wake(job).catch((error: unknown) => job.progress.notice(messageOf(error)));
+  return answer(briefing(await describe(job, await reportStale(job))));
+}

@@ -1,0 +1,42 @@
+import { codeOf } from '../../errors.js';
+import { tagFor } from '../../processes/tags.js';
+import { quoteForShell } from '../../profile/shell.js';
+import { standInsFor } from '../../resources/env/connections.js';
+import { environmentFor, hostEnvironment } from '../../resources/env/inherited.js';
+import type { TaskRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
+import { ownEnvironment, type Variables } from '../../system/environment.js';
+import { currentTask, openRepo } from '../../task/open.js';
+
+/** The repository and the task around a folder. Undefined outside any repository. */
+export async function placeOf(cwd: string): Promise<{ repo: Repo; task: TaskRecord | undefined } | undefined> {
+  try {
+    const repo = await openRepo(cwd);
+    return { repo, task: currentTask(repo) };
+  } catch (error) {
+    if (codeOf(error) === 'not_a_repository') return undefined;
+    throw error;
+  }
+}
+
+/**
+ * Shell code that gives one command of an agent the environment that `isolate exec` would, so what it leaves running
+ * goes with the task. It takes no lock and starts nothing, since the command may be in a sandbox.
+ */
+export async function envHook(): Promise<string> {
+  const task = (await placeOf('.'))?.task;
+  if (!task) return '';
+  const host = hostEnvironment();
+  const variables =
+    (task.state as string) === 'untrusted' ? { ...host, ...standInsFor(host, () => false) } : environmentFor(task);
+  return shellChanges({ ...variables, ...tagFor(task, 'exec') });
+}
+
+/** Shell code that turns our environment into `wanted`. */
+export function shellChanges(wanted: Variables): string {
+  const current = ownEnvironment();
+  return Object.keys({ ...current, ...wanted })
+    .filter((key) => /^[A-Za-z_]\w*$/.test(key) && current[key] !== wanted[key])
+    .map((key) => (wanted[key] === undefined ? `unset ${key}\n` : `export ${key}=${quoteForShell(wanted[key])}\n`))
+    .join('');
+}

@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { adminFolder, currentBranch } from '../../resources/worktree/location.js';
+import { readLine } from '../../system/files.js';
+import { git, lines } from '../../system/git.js';
+import { checkoutAround, type Scene, taskOnBranch } from './scene.js';
+import type { StashStep } from './stash-steps.js';
+
+interface Entry {
+  /** As the list has it before the script runs. */
+  name: string;
+  subject: string;
+  /** Undefined when it is this task's, or nobody's that we know. */
+  owner: string | undefined;
+}
+
+/** All worktrees share one stash list. This plays a script's steps on it, to see whose entry each would take. */
+export async function foreignStash(scene: Scene, steps: StashStep[]): Promise<string | undefined> {
+  if (steps.length === 0) return undefined;
+  const entries = await readEntries(scene);
+  const ownEntry = entries.find(({ owner }) => !owner);
+  let stashedNothing = false;
+  for (const step of steps) {
+    if (!(await checkoutAround(scene, step.cwd))) continue;
+    if (step.action === 'push') {
+      const status = ['--no-optional-locks', 'status', '--porcelain', step.untracked ? '-unormal' : '-uno'];
+      stashedNothing = !step.followsEdits && (await git(step.cwd, status)) === '';
+      if (!stashedNothing) entries.unshift({ name: '', subject: '', owner: undefined });
+      continue;
+    }
+    const taken = step.action === 'clear' ? entries.splice(0) : entries.splice(step.index, 1);
+    const foreign = taken.find(({ owner }) => owner);
+    if (!foreign) continue;
+    return [
+      `All worktrees share one stash list, and this would take away ${foreign.name} ("${foreign.subject}"), which belongs to ${foreign.owner}.`,
+      ...(stashedNothing ? ['There is nothing here to stash, so the `git stash` before it would add no entry.'] : []),
+      ownEntry
+        ? `Name an entry of your own from \`git stash list\`, such as ${ownEntry.name} ("${ownEntry.subject}").`
+        : 'To set work aside, commit it on this branch.',
+      '`git stash apply` copies an entry and leaves it in the list.',
+    ].join(' ');
+  }
+  return undefined;
+}
+
+async function readEntries(scene: Scene): Promise<Entry[]> {
+  const list = await git(scene.own.worktree.path, ['stash', 'list', '--format=%P%x00%gs']);
+  return lines(list).map((line, index) => {
+    const [parents = '', subject = ''] = line.split('\0');
+    return { name: `stash@{${index}}`, subject, owner: ownerOf(scene, subject, parents.split(' ')[0]) };
+  });
+}
+
+/** An entry records no worktree, only the branch and the commit that it was made on. */
+function ownerOf(scene: Scene, subject: string, commit: string | undefined): string | undefined {
+  const { repo, own, others } = scene;
+  const branch = /^(?:WIP on|On) ([^:]+):/.exec(subject)?.[1];
+  if (branch === undefined) return undefined;
+  if (branch === '(no branch)') {
+    const there = [own, ...others].find(
+      ({ worktree }) => readLine(join(adminFolder(repo, worktree), 'HEAD')) === commit,
+    );
+    return there && there !== own ? `the task ${there.name}` : undefined;
+  }
+  const task = taskOnBranch(scene, branch);
+  if (task) return `the task ${task.name}`;
+  const isMainCheckouts = !repo.bare && readLine(join(repo.gitDir, 'HEAD')) === `ref: refs/heads/${branch}`;
+  return isMainCheckouts && currentBranch(repo, own.worktree) !== branch ? 'the main checkout' : undefined;
+}

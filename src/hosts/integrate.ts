@@ -1,0 +1,47 @@
+import { IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { openRepo } from '../task/open.js';
+import type { Options } from '../types.js';
+import { installHooks } from './claude/install.js';
+import { snippets } from './snippets.js';
+
+export interface IntegrateOptions extends Options {
+  host: 'claude' | 'cursor' | 'codex' | 'conductor' | 'worktrunk';
+  /** Which of Claude Code's settings: yours for this repository (the default), the team's, or yours for all. */
+  scope?: 'local' | 'project' | 'user';
+  /** Take the hooks out of Claude Code's settings. */
+  remove?: boolean;
+}
+
+export interface IntegrateResult {
+  host: IntegrateOptions['host'];
+  /** Claude Code's settings file, or the file of the repository that the snippet belongs in. */
+  path: string;
+  changed: boolean;
+  /** Null for Claude Code. */
+  snippet: string | null;
+  notices: string[];
+}
+
+export async function integrate(options: IntegrateOptions): Promise<IntegrateResult> {
+  const { host, scope = 'local', remove = false } = options;
+  const progress = new Progress(options.onProgress);
+  const { notices } = progress;
+  if (host === 'claude') {
+    const installed = await installHooks(await openRepo(options.cwd), { scope, remove }, progress);
+    return { host, ...installed, snippet: null, notices };
+  }
+  if (!Object.hasOwn(snippets, host)) {
+    throw new IsolateError(
+      'usage',
+      `There is no host named ${host}.`,
+      `Use claude, ${Object.keys(snippets).join(', ')}.`,
+    );
+  }
+  const { file, text, notice } = snippets[host];
+  if (remove || options.scope) {
+    throw new IsolateError('usage', '--remove and --scope are for claude alone.', `For ${host}, edit ${file}.`);
+  }
+  progress.notice(`Put this in ${file}. ${notice}`);
+  return { host, path: file, changed: false, snippet: text, notices };
+}
