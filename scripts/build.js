@@ -9,7 +9,7 @@ const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, 
 const { outputFiles } = await build({
   ...target,
   entryPoints: {
-    isolate: 'src/cli/main.ts',
+    isolate: 'src/cli/entry.ts',
     index: 'src/index.ts',
     supervisor: 'src/processes/servers/supervisor.ts',
     inside: 'src/resources/container/inside-main.ts',

@@ -3,6 +3,8 @@ import { explain } from './errors.js';
 
 export type { Finding } from './doctor/finding.js';
 export { type ErrorCode, IsolateError } from './errors.js';
+export type { IntegrateOptions, IntegrateResult } from './hosts/integrate.js';
+export type { TmuxOptions, TmuxSession } from './hosts/tmux.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
 export type { Diagnosis } from './task/doctor.js';
 export type { DownOptions, DownResult } from './task/down.js';
@@ -40,6 +42,8 @@ export const down = operation(async () => (await import('./task/down.js')).down)
 export const exec = operation(async () => (await import('./task/exec.js')).exec);
 /** Runs the user's shell in a task, on the caller's terminal. */
 export const shell = operation(async () => (await import('./task/exec.js')).shell);
+/** Opens a task in a tmux session of its own, which ends with the task. */
+export const tmux = operation(async () => (await import('./hosts/tmux.js')).tmux);
 /** The folder of a task. */
 export const path = operation(async () => (await import('./task/exec.js')).path);
 /** The variables of a task. */
@@ -66,5 +70,7 @@ export const recover = operation(async () => (await import('./task/recover.js'))
 export const listSaved = operation(async () => (await import('./task/recover.js')).listSaved);
 /** Deletes for good what was saved of a task. */
 export const discard = operation(async () => (await import('./task/recover.js')).discard);
+/** Adds the hooks to Claude Code's settings, or gives the snippet for another agent host. */
+export const integrate = operation(async () => (await import('./hosts/integrate.js')).integrate);
 /** Stops every process that isolate runs. Data stays. */
 export const shutdown = operation(async () => (await import('./task/shutdown.js')).shutdown);

@@ -4,7 +4,9 @@ import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
 import { addExec } from './commands/exec.js';
 import { addForward } from './commands/forward.js';
+import { addHook } from './commands/hook.js';
 import { addInit } from './commands/init.js';
+import { addIntegrate } from './commands/integrate.js';
 import { addList } from './commands/list.js';
 import { addLogs } from './commands/logs.js';
 import { addPath } from './commands/path.js';
@@ -30,6 +32,8 @@ export const commands: AddCommand[] = [
   addDoctor,
   addDown,
   addRecover,
+  addIntegrate,
+  addHook,
   addShutdown,
   addCompletions,
 ];

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from '@commander-js/extra-typings';
 import { explain, IsolateError } from '../errors.js';
 import { commands } from './commands.js';

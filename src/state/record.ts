@@ -68,6 +68,8 @@ export const recordSchema = z.object({
   postgres: z.optional(postgres),
   redis: z.optional(redisRecord),
   docker: z.optional(dockerRecord),
+  /** It has a tmux session, on the server with this socket. Null until that server has answered. */
+  tmux: z.optional(z.object({ socket: z.nullable(z.string()) })),
   /** Each env file that we wrote, with the hash of our text. Null once someone else has edited it. */
   envFiles: z.record(z.string(), z.nullable(z.string())),
   /** Stand-ins for the connection URLs in tracked env files, which we never change. */

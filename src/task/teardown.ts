@@ -48,9 +48,10 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
   let findings = await check(!force);
   if (dryRun) return preview(job, findings, running.length);
 
+  const hadSession = task.tmux && (await (await import('../resources/tmux/session.js')).closeSession(task));
   const processes = await endProcesses(task);
   const writers = await stopWriters(job);
-  if (running.length + processes + writers > 0) findings = await check(!force);
+  if (hadSession || running.length + processes + writers > 0) findings = await check(!force);
   await recallForwards(task);
   task.state = 'removing';
   saveTask(task);

@@ -1,6 +1,7 @@
 import { exec, up } from '../../index.js';
 import type { Cli } from '../program.js';
 import { renderTask } from '../render.js';
+import { openInTmux } from '../tmux.js';
 
 export function addUp(cli: Cli): void {
   const { terminal } = cli;
@@ -15,9 +16,11 @@ export function addUp(cli: Cli): void {
     .option('--base <ref>', "what a new branch starts from: fresh (origin's default branch), head or a ref")
     .option('--branch <branch>', 'the branch to create or check out')
     .option('--start', 'start its dev servers too')
+    .option('--tmux', 'open it, or run the command, in a tmux session of its own')
     .action(async (name, flags) => {
       const task = await up({ ...cli.options(), ...flags, name });
       const command = cli.trailing();
+      if (flags.tmux) return openInTmux(cli, task, command);
       if (command.length === 0) return terminal.result(task, renderTask);
 
       // Stdout is the command's, or under --json the document's.
