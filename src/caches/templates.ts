@@ -1,61 +1,98 @@
-import { rmSync } from 'node:fs';
-import * as z from 'zod/mini';
-import { codeOf } from '../errors.js';
+import { IsolateError } from '../errors.js';
 import type { Progress } from '../progress.js';
 import {
-  commentOn,
+  commenting,
   createDatabase,
-  disconnect,
+  type DatabaseEntry,
   dropDatabase,
   findDatabase,
+  listDatabases,
+  renameDatabase,
   type Source,
+  sealing,
   sizeOf,
 } from '../resources/postgres/databases.js';
-import { dropRole } from '../resources/postgres/release.js';
+import { type History, parseComment } from '../resources/postgres/label.js';
+import { buildWithRights, type Target } from '../resources/postgres/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
-import { identifier, type Server, withServer } from '../resources/postgres/server.js';
+import { identifier, type Server } from '../resources/postgres/server.js';
 import { urlFor } from '../resources/postgres/urls.js';
-import { serverSchema } from '../state/record.js';
-import { readRepoEntry, repoFolder } from '../state/repo.js';
-import { readState, writeState } from '../state/store.js';
-import { namesIn } from '../system/files.js';
+import { readRepoEntry } from '../state/repo.js';
 import { hash, randomId } from '../system/hash.js';
+import { noteUse, readRecord, saveRecord } from './database-records.js';
+import { dropTemplate, evictTemplates, stampSchema } from './eviction.js';
 
-/** A step whose result is cached: a migration, or a seed on top of one. */
+/** A step whose result is cached: a copy of `from`, a migration, or a seed. */
 export interface Layer {
   /** Covers all that decides the result, the layers below included. */
   key: string;
+  /** The key of the database that it is built for, with which scripts expect the name to end. */
+  database: string;
   below: Layer | undefined;
-  /** Runs the step against the database of this name and URL. If it throws, nothing is cached. */
-  build(name: string, url: string): Promise<void>;
+  /** Whether running the step on the older template that has this history is like running it from the start. */
+  continues?(older: History): boolean;
+  /** Runs the step on a database that has this history, and gives the new one. If it throws, nothing is cached. */
+  build(target: Target, history: History, asSuperuser: boolean): Promise<History>;
 }
 
-const recordSchema = z.object({ name: z.string(), server: serverSchema });
-const readyPattern = /^isolate template of (\d+) bytes$/;
+export interface Template extends Source {
+  history: History;
+}
+
+type Lender = <T>(use: (template?: Template) => Promise<T>) => Promise<T>;
+
+const namePrefix = 'isolate_template_';
 
 /** The templates of one repository on one server. */
 export class Templates {
   readonly #server: Server;
   readonly #repoId: string;
+  readonly #progress: Progress;
+  #hasBuilt = false;
 
-  constructor(server: Server, repoId: string) {
+  constructor(server: Server, repoId: string, progress: Progress) {
     this.#server = server;
     this.#repoId = repoId;
+    this.#progress = progress;
   }
 
   /** Lends the layer's template to `use`, building it first if nobody has. */
-  use<T>(layer: Layer, use: (source: Source) => Promise<T>): Promise<T> {
-    const name = this.#nameOf(layer);
-    return this.#server.admin.withLock(name, async () => use((await this.#ready(name)) ?? (await this.#build(layer))));
+  async use<T>(layer: Layer, use: (template: Template) => Promise<T>): Promise<T> {
+    const result = await this.#use(layer, use);
+    if (this.#hasBuilt) await evictTemplates(this.#server, this.#repoId);
+    return result;
   }
 
   async has(layer: Layer): Promise<boolean> {
-    return (await this.#ready(this.#nameOf(layer))) !== undefined;
+    return (await this.#ready(this.#nameOf(layer.key))) !== undefined;
   }
 
-  #nameOf({ key }: Layer): string {
+  async #use<T>(layer: Layer, use: (template: Template) => Promise<T>): Promise<T> {
+    const { admin } = this.#server;
+    const name = this.#nameOf(layer.key);
+    // Copies are made side by side, under a lock that they share.
+    for (;;) {
+      const used = await admin.withSharedLock(name, async () => {
+        const template = await this.#ready(name);
+        if (template) noteUse(this.#repoId, name);
+        return template && { result: await use(template) };
+      });
+      if (used) return used.result;
+      await this.#buildOnce(layer, name);
+    }
+  }
+
+  /** Those who wait for a build queue on a second lock, so that none of them holds up the first copies. */
+  #buildOnce(layer: Layer, name: string): Promise<void> {
+    const { admin } = this.#server;
+    return admin.withLock(`${name} queue`, async () => {
+      if (!(await this.#ready(name))) await admin.withLock(name, () => this.#build(layer, name));
+    });
+  }
+
+  #nameOf(key: string): string {
     const { version, user, record } = this.#server;
-    return `isolate_template_${readRepoEntry(this.#repoId)?.scope}_${hash([key, version, user, record])}`;
+    return namePrefix + hash([readRepoEntry(this.#repoId)?.scope, key, version, user, record], 16);
   }
 
   /** A role of the template's name owns what is in it, so that a copy can pass to its task in one statement. */
@@ -63,63 +100,79 @@ export class Templates {
     return this.#server.createsRoles ? name : this.#server.user;
   }
 
-  async #ready(name: string): Promise<Source | undefined> {
-    const bytes = readyPattern.exec((await findDatabase(this.#server, name))?.comment ?? '')?.[1];
-    return bytes === undefined ? undefined : { name, role: this.#roleOf(name), bytes: Number(bytes) };
+  #templateIn(entry: DatabaseEntry): Template | undefined {
+    const stamp = parseComment(entry, stampSchema);
+    const { name } = entry;
+    return stamp?.isolateTemplate === name ? { name, role: this.#roleOf(name), ...stamp } : undefined;
   }
 
-  async #build(layer: Layer): Promise<Source> {
+  async #ready(name: string): Promise<Template | undefined> {
+    const entry = await findDatabase(this.#server, name);
+    const template = entry && this.#templateIn(entry);
+    if (!entry || template) return template;
+    throw new IsolateError('in_the_way', `A database named ${name} exists and is not ours.`, 'Rename that database.');
+  }
+
+  /** The template with the most migrations that the layer can go on from. */
+  async #nearest({ continues }: Layer): Promise<Template | undefined> {
+    if (!continues) return undefined;
+    const length = ({ history }: Template): number => history.migrated?.files.length ?? 0;
+    return (await listDatabases(this.#server, namePrefix))
+      .flatMap((entry) => this.#templateIn(entry) ?? [])
+      .filter(({ name, history }) => readRecord(this.#repoId, 'templates', name) && continues(history))
+      .sort((a, b) => length(b) - length(a))[0];
+  }
+
+  async #build(layer: Layer, name: string): Promise<void> {
+    const { below } = layer;
+    this.#hasBuilt = true;
+    const older = await this.#nearest(layer);
+    if (older) {
+      try {
+        return await this.#buildOn(
+          (use) => this.#server.admin.withSharedLock(older.name, () => use(older)),
+          layer,
+          name,
+        );
+      } catch {
+        // Only a build from the start can tell whether the migrations are at fault.
+      }
+    }
+    await this.#buildOn((use) => (below ? this.#use(below, use) : use()), layer, name);
+  }
+
+  async #buildOn(lend: Lender, layer: Layer, name: string): Promise<void> {
     const server = this.#server;
-    const name = this.#nameOf(layer);
     const role = this.#roleOf(name);
-    writeState(recordPath(this.#repoId, name), { name, server: server.record });
-    await dropDatabase(server, name);
-    // A new password shuts out the migration of an earlier attempt, should that still be running.
+    // A new name and a new password shut out the migration of an earlier attempt, should that still be running.
+    const draft = `${name}_${randomId(6)}_${layer.database}`;
     const login = server.createsRoles ? { user: role, password: randomId(32) } : undefined;
-    if (login) await putRole(server, role, login.password);
+    const target = { name: draft, role, url: urlFor(server.admin.url, { ...login, database: draft }) };
+    await dropTemplate(server, this.#repoId, name);
+    saveRecord(this.#repoId, 'templates', { name, server: server.record, draft });
     try {
-      const create = (source?: Source): Promise<void> => createDatabase(server, name, role, source);
-      await (layer.below ? this.use(layer.below, create) : create());
-      await layer.build(name, urlFor(server.admin.url, { ...login, database: name }));
+      if (login) await putRole(server, role, login.password);
+      let start: History = {};
+      const history = await buildWithRights(server, this.#progress, target, {
+        prepare: () =>
+          lend(async (template) => {
+            await dropDatabase(server, draft);
+            await createDatabase(server, draft, role, template);
+            start = template?.history ?? {};
+          }),
+        run: (asSuperuser) => layer.build(target, start, asSuperuser),
+      });
+      await server.admin.run(sealing(draft));
+      // The role must not own the template, or that would pass to the first task with all the rest.
+      await server.admin.run(`ALTER DATABASE ${identifier(draft)} OWNER TO CURRENT_USER`);
+      if (login) await server.admin.run(`ALTER ROLE ${identifier(role)} NOLOGIN`);
+      const bytes = await sizeOf(server, draft);
+      await server.admin.run(commenting(draft, JSON.stringify({ isolateTemplate: name, bytes, history })));
+      await renameDatabase(server, draft, name);
     } catch (error) {
       // The first failure is the news. What cannot go now keeps its record, and goes later.
       await dropTemplate(server, this.#repoId, name).catch(() => {});
       throw error;
-    }
-    // Any session in a template blocks copying it. And the role must not own it, or it would pass to the first task.
-    await server.admin.run(
-      `ALTER DATABASE ${identifier(name)} ALLOW_CONNECTIONS false;
-       ALTER DATABASE ${identifier(name)} OWNER TO CURRENT_USER;
-       ${login ? `ALTER ROLE ${identifier(role)} NOLOGIN` : ''}`,
-    );
-    await disconnect(server, name);
-    const bytes = await sizeOf(server, name);
-    await commentOn(server, name, `isolate template of ${bytes} bytes`);
-    return { name, role, bytes };
-  }
-}
-
-const recordPath = (repoId: string, name: string): string => repoFolder(repoId, 'templates', `${name}.json`);
-
-async function dropTemplate(server: Server, repoId: string, name: string): Promise<void> {
-  await dropDatabase(server, name);
-  await dropRole(server, name);
-  rmSync(recordPath(repoId, name), { force: true });
-}
-
-/** Drops all of a repository's templates, on whichever servers they are. */
-export async function dropTemplates(repoId: string, progress: Progress): Promise<void> {
-  for (const file of namesIn(repoFolder(repoId, 'templates')).filter((name) => name.endsWith('.json'))) {
-    const record = readState(repoFolder(repoId, 'templates', file), recordSchema);
-    if (!record) continue;
-    try {
-      await withServer(record.server, progress, (server) =>
-        server.admin.withLock(record.name, () => dropTemplate(server, repoId, record.name)),
-      );
-    } catch (error) {
-      // A built-in server that is gone, or cannot run, takes its templates along when it is removed.
-      if (codeOf(error) !== 'postgres_missing') throw error;
-      rmSync(recordPath(repoId, record.name), { force: true });
     }
   }
 }

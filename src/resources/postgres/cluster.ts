@@ -25,6 +25,8 @@ const settings = {
   unix_socket_directories: '',
   max_connections: '500',
   synchronous_commit: 'off',
+  // Tells when a migration was applied, where its tool does not say.
+  track_commit_timestamp: 'on',
   log_checkpoints: 'off',
   log_line_prefix: '%m %d: ',
 };

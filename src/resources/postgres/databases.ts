@@ -1,5 +1,7 @@
 import * as z from 'zod/mini';
-import { identifier, inDatabase, literal, type Server, sqlStateOf } from './server.js';
+import { copyGrants, copySettings, handOver } from './inherit.js';
+import { identifier, literal, type Server, sqlStateOf } from './server.js';
+import { undisturbed } from './sessions.js';
 
 const entrySchema = z.object({
   name: z.string(),
@@ -14,78 +16,56 @@ export interface Source {
   name: string;
   role: string;
   bytes: number;
+  /** Whether it may have sessions, which must end before it can be copied. */
+  inUse?: boolean;
 }
 
 /** Below this, writing the pages to the log beats the two checkpoints that copying the files needs. */
 const largeBytes = 40_000_000;
 
-export function listDatabases({ admin }: Server): Promise<DatabaseEntry[]> {
-  return admin.rows(
-    entrySchema,
-    `SELECT datname AS name, pg_get_userbyid(datdba) AS owner, shobj_description(oid, 'pg_database') AS comment
-     FROM pg_database`,
-  );
+const entries = `SELECT datname AS name, pg_get_userbyid(datdba) AS owner,
+  shobj_description(oid, 'pg_database') AS comment FROM pg_database`;
+
+export function listDatabases({ admin }: Server, prefix = ''): Promise<DatabaseEntry[]> {
+  return admin.rows(entrySchema, `${entries} WHERE starts_with(datname, $1) ORDER BY datname`, [prefix]);
 }
 
-export async function findDatabase(server: Server, name: string): Promise<DatabaseEntry | undefined> {
-  return (await listDatabases(server)).find((entry) => entry.name === name);
+export async function findDatabase({ admin }: Server, name: string): Promise<DatabaseEntry | undefined> {
+  return (await admin.rows(entrySchema, `${entries} WHERE datname = $1`, [name]))[0];
 }
 
 /** Creates a database that only `owner` can open: an empty one, or a copy in which all is the owner's. */
 export async function createDatabase(server: Server, name: string, owner: string, source?: Source): Promise<void> {
-  const [database, role] = [identifier(name), identifier(owner)];
+  const { admin } = server;
+  const database = identifier(name);
   const strategy = server.version >= 150_000 && source && source.bytes > largeBytes ? 'STRATEGY FILE_COPY' : '';
   const template = source ? `TEMPLATE ${identifier(source.name)} ${strategy}` : '';
-  await server.admin.run(`CREATE DATABASE ${database} OWNER ${role} ${template}`);
-  await server.admin.run(`REVOKE ALL ON DATABASE ${database} FROM PUBLIC`);
+  const create = `CREATE DATABASE ${database} OWNER ${identifier(owner)} ALLOW_CONNECTIONS false ${template}`;
+  await (source?.inUse ? undisturbed(server, [source.name], create) : admin.run(create));
+  // On a task's own server there is nobody to keep out, and the roles that its migrations create must get in.
+  const revoke = server.isPrivate ? '' : `REVOKE ALL ON DATABASE ${database} FROM PUBLIC`;
+  await admin.run(`ALTER DATABASE ${database} ALLOW_CONNECTIONS true; ${revoke}`);
   if (!source) return;
-  if (source.role !== owner) {
-    await inDatabase(server, name, (session) => session.run(`REASSIGN OWNED BY ${identifier(source.role)} TO ${role}`));
-  }
+  if (source.role !== owner) await handOver(server, name, source.role, owner);
   await copySettings(server, source, name, owner);
+  if (server.isPrivate) await copyGrants(server, source.name, name);
 }
 
-/** A copy lacks what `ALTER DATABASE ... SET` and `ALTER ROLE ... SET` did for the original. */
-async function copySettings({ admin, user }: Server, source: Source, name: string, owner: string): Promise<void> {
-  const settings = await admin.rows(
-    z.object({ forRole: z.boolean(), setting: z.string() }),
-    `SELECT setrole <> 0 AS "forRole", unnest(setconfig) AS setting
-     FROM pg_db_role_setting LEFT JOIN pg_database d ON d.oid = setdatabase LEFT JOIN pg_roles r ON r.oid = setrole
-     WHERE (datname = $1 AND (setrole = 0 OR rolname = $2)) OR (setdatabase = 0 AND rolname = $2 AND rolname <> $3)
-     ORDER BY setdatabase`,
-    [source.name, source.role, user],
-  );
-  for (const { forRole, setting } of settings) {
-    const split = setting.indexOf('=');
-    const [parameter, value] = [setting.slice(0, split), setting.slice(split + 1)];
-    const target = forRole ? `ROLE ${identifier(owner)} IN DATABASE` : 'DATABASE';
-    // Going through the current value spares us the quoting of lists such as search_path.
-    await admin.run(
-      `SELECT set_config(${literal(parameter)}, ${literal(value)}, true);
-       ALTER ${target} ${identifier(name)} SET ${identifier(parameter)} FROM CURRENT`,
-    );
-  }
-}
+export const commenting = (name: string, comment: string): string =>
+  `COMMENT ON DATABASE ${identifier(name)} IS ${literal(comment)}`;
 
-export async function commentOn({ admin }: Server, name: string, comment: string): Promise<void> {
-  await admin.run(`COMMENT ON DATABASE ${identifier(name)} IS ${literal(comment)}`);
-}
+/** A database that admits nobody can be copied at any time, and cannot change. */
+export const sealing = (name: string): string => `ALTER DATABASE ${identifier(name)} ALLOW_CONNECTIONS false`;
 
-/** Ends the sessions in a database of ours. */
-export async function disconnect({ admin }: Server, name: string): Promise<void> {
-  await admin.run(
-    `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1 AND backend_type = 'client backend'`,
-    [name],
-  );
-}
+export const renaming = (from: string, to: string): string =>
+  `ALTER DATABASE ${identifier(from)} RENAME TO ${identifier(to)}`;
 
-export async function renameDatabase(server: Server, from: string, to: string): Promise<void> {
-  await disconnect(server, from);
-  await server.admin.run(`ALTER DATABASE ${identifier(from)} RENAME TO ${identifier(to)}`);
+export function renameDatabase(server: Server, from: string, to: string): Promise<void> {
+  return undisturbed(server, [from], renaming(from, to));
 }
 
 /** The caller has proved that the database is ours. */
-export async function dropDatabase({ admin }: Server, name: string): Promise<void> {
+export async function dropDatabase({ admin }: Pick<Server, 'admin'>, name: string): Promise<void> {
   const drop = `DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`;
   try {
     await admin.run(drop);
@@ -98,16 +78,6 @@ export async function dropDatabase({ admin }: Server, name: string): Promise<voi
 }
 
 export async function sizeOf({ admin }: Server, name: string): Promise<number> {
-  const [row] = await admin.rows(z.object({ size: z.number() }), 'SELECT pg_database_size($1)::float8 AS size', [name]);
-  return row?.size ?? 0;
-}
-
-/** How many schemas, tables, types, functions and extensions people have put in the database. */
-export function countObjects(server: Server, name: string): Promise<number> {
-  const catalogs = ['pg_namespace', 'pg_class', 'pg_type', 'pg_proc', 'pg_extension'];
-  const counts = catalogs.map((catalog) => `(SELECT count(*) FROM pg_catalog.${catalog} WHERE oid >= 16384)`);
-  return inDatabase(server, name, async (session) => {
-    const [row] = await session.rows(z.object({ count: z.number() }), `SELECT (${counts.join(' + ')})::int AS count`);
-    return row?.count ?? 0;
-  });
+  const [size] = await admin.column(z.number(), 'SELECT pg_database_size($1)::float8', [name]);
+  return size ?? 0;
 }

@@ -1,34 +1,73 @@
 import * as z from 'zod/mini';
-import type { PostgresRecord, TaskRecord } from '../../state/record.js';
-import { commentOn, type DatabaseEntry } from './databases.js';
+import type { TaskRecord } from '../../state/record.js';
+import { commenting, type DatabaseEntry } from './databases.js';
 import type { Server } from './server.js';
 
-const labelSchema = z.object({
+/** What made a database's schema, and what that left behind. */
+const migratedSchema = z.object({
+  /** Covers the command and the contents of its files. */
+  key: z.string(),
+  command: z.string(),
+  files: z.array(z.tuple([z.string(), z.string()])),
+  journal: z.array(z.tuple([z.string(), z.number()])),
+  /** A hash of the definitions in the database. */
+  shape: z.string(),
+  /** The table in which the migration tool notes what it has applied, and the ids of its rows. */
+  ledger: z.optional(z.object({ table: z.string(), rows: z.array(z.string()) })),
+});
+
+export type Migrated = z.output<typeof migratedSchema>;
+
+/** What the steps that built a database tell of it. A copy starts with its template's. */
+export const historySchema = z.object({
+  migrated: z.optional(migratedSchema),
+  seeded: z.optional(z.string()),
+  needsSuperuser: z.optional(z.boolean()),
+  /** When it was copied from the profile's `from`, and how that differs from the migration files. */
+  copiedAt: z.optional(z.string()),
+  mismatch: z.optional(z.string()),
+  /** Shared by the templates of which a later one may start from an earlier one. */
+  lineage: z.optional(z.string()),
+});
+
+export type History = z.output<typeof historySchema>;
+
+const labelSchema = z.extend(historySchema, {
   /** The id of the task that owns the database. */
   isolate: z.string(),
-  /** The command and the files that made its schema. */
-  migrated: z.optional(z.object({ key: z.string(), files: z.array(z.tuple([z.string(), z.string()])) })),
-  seeded: z.optional(z.string()),
+  /** How the database stood when a migration began that has not been seen to finish. */
+  unfinished: z.optional(z.string()),
+  snapshot: z.optional(
+    z.object({ database: z.string(), name: z.string(), createdAt: z.string(), automatic: z.boolean() }),
+  ),
 });
 
 /** Kept as the database's comment, so that it changes hands in the same step as the data. */
 export type Label = z.output<typeof labelSchema>;
 
-export function labelOf({ comment }: DatabaseEntry): Label | undefined {
+/** Undefined for a comment that someone else wrote. */
+export function parseComment<Schema extends z.ZodMiniType>(
+  entry: DatabaseEntry | undefined,
+  schema: Schema,
+): z.output<Schema> | undefined {
   try {
-    return labelSchema.parse(JSON.parse(comment ?? ''));
+    return schema.parse(JSON.parse(entry?.comment ?? ''));
   } catch {
     return undefined;
   }
 }
 
-export function putLabel(server: Server, name: string, label: Label): Promise<void> {
-  return commentOn(server, name, JSON.stringify(label));
+export const labelOf = (entry: DatabaseEntry): Label | undefined => parseComment(entry, labelSchema);
+
+export async function putLabel({ admin }: Server, name: string, label: Label): Promise<void> {
+  await admin.run(commenting(name, JSON.stringify(label)));
 }
 
-/** A name proves nothing. The task's role does, and where tasks share the user's role, our label. */
-export function belongsTo(task: TaskRecord, { prefix, ownsRole }: PostgresRecord, entry: DatabaseEntry): boolean {
-  if (ownsRole) return entry.owner === prefix;
+/** A name proves nothing. The task's server or role does, and where tasks share the user's role, our label. */
+export function belongsTo({ id, postgres }: TaskRecord, server: Server, entry: DatabaseEntry): boolean {
+  if (server.isPrivate) return true;
+  if (postgres?.ownsRole) return entry.owner === postgres.prefix;
   // A draft has no label yet, and nobody else has been told its name.
-  return labelOf(entry)?.isolate === task.id || entry.name.startsWith(`${prefix}__new_`);
+  const isDraft = entry.name.startsWith(`${postgres?.prefix}__new_`) && entry.owner === server.user;
+  return isDraft || labelOf(entry)?.isolate === id;
 }

@@ -1,13 +1,14 @@
 import { userInfo } from 'node:os';
 import { IsolateError } from '../../errors.js';
 import { expand, type Values } from '../../profile/references.js';
-import type { Profile } from '../../profile/schema.js';
 import type { Progress } from '../../progress.js';
 import type { PostgresRecord, ServerRecord, TaskRecord } from '../../state/record.js';
 import { resolveUserPath } from '../../system/files.js';
 import { hash, randomId } from '../../system/hash.js';
+import { hostEnvironment } from '../env/inherited.js';
 import { adminUrl, planCluster } from './cluster.js';
 import { choosePrograms } from './programs.js';
+import { privatePrefix } from './running.js';
 import { urlFor } from './urls.js';
 
 type Identity = Pick<TaskRecord, 'id' | 'slug' | 'repo'>;
@@ -20,7 +21,7 @@ export async function planPostgres(
 ): Promise<PostgresRecord> {
   const keys = [...new Set([...(task.postgres?.keys ?? []), ...Object.keys(task.profile.databases)])];
   if (task.postgres) return { ...task.postgres, keys };
-  const { server, url, ownsRole } = await chooseServer(task.profile, task.repo.path, values, progress);
+  const { server, url, ownsRole } = await chooseServer(task, values, progress);
   const prefix = prefixFor(task);
   const login = ownsRole ? { user: prefix, password: randomId(32) } : {};
   return { server, url: urlFor(url, { ...login, database: '' }), prefix, ownsRole, keys };
@@ -34,34 +35,39 @@ function prefixFor({ repo, slug, id }: Identity): string {
 }
 
 export async function chooseServer(
-  { postgres }: Profile,
-  folder: string,
+  { profile: { postgres }, repo, slug }: Pick<TaskRecord, 'profile' | 'repo' | 'slug'>,
   values: Values,
   progress: Progress,
 ): Promise<{ server: ServerRecord; url: string; ownsRole: boolean }> {
-  if (postgres.server === 'shared') {
-    const bin = postgres.bin && resolveUserPath(folder, expand(postgres.bin, values));
+  if (postgres.server === 'shared' || postgres.server === 'task') {
+    const isShared = postgres.server === 'shared';
+    const bin = postgres.bin && resolveUserPath(repo.path, expand(postgres.bin, values));
     const programs = await choosePrograms(bin, progress);
     // Programs named by the profile may have other extensions than the machine's, so they get their own cluster.
-    const cluster = await planCluster(bin ? `${programs.major}-${hash(bin, 6)}` : `${programs.major}`, programs);
-    return { server: { cluster: cluster.id }, url: adminUrl(cluster), ownsRole: true };
+    const kind = bin ? `${programs.major}-${hash(bin, 6)}` : `${programs.major}`;
+    // A plan that is refused and made again finds the same record, and reserves no second port.
+    const cluster = await planCluster(
+      isShared ? kind : `${privatePrefix}${hash([repo.id, slug], 12)}-${kind}`,
+      programs,
+    );
+    return { server: { cluster: cluster.id }, url: adminUrl(cluster), ownsRole: isShared };
   }
 
-  const server = { url: completeUrl(expand(postgres.server, values)) };
+  const server = { url: completeUrl(expand(postgres.server, values), 'postgres.server') };
   const { withServer } = await import('./server.js');
   return withServer(server, progress, async ({ user, createsDatabases, createsRoles }) => {
     if (createsDatabases) return { server, url: server.url, ownsRole: createsRoles };
     const message = `The role ${user} may not create databases on the server under \`postgres.server\`.`;
-    throw new IsolateError('postgres_failed', message, `Allow it (ALTER ROLE ${user} CREATEDB), or use \`shared\`.`);
+    throw new IsolateError('postgres_failed', message, `Allow it (ALTER ROLE "${user}" CREATEDB), or use \`shared\`.`);
   });
 }
 
 /** Spells out each part of a URL in its usual place, so that none can come from elsewhere or outrank the task's. */
-export function completeUrl(text: string): string {
+export function completeUrl(text: string, setting: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^postgres(ql)?:$/.test(url.protocol)) {
     const hint = 'Write it as postgres://user:password@host:port, with any special character percent-encoded.';
-    throw new IsolateError('invalid_profile', 'A Postgres URL in the profile cannot be read.', hint);
+    throw new IsolateError('invalid_profile', `\`${setting}\` does not give a Postgres URL.`, hint);
   }
   const take = (parameter: string, inPlace: string): string => {
     const value = url.searchParams.get(parameter) ?? decodeURIComponent(inPlace.replace(/%(?![0-9a-f]{2})/gi, '%25'));
@@ -72,7 +78,7 @@ export function completeUrl(text: string): string {
   url.port = take('port', url.port) || '5432';
   const parts = {
     user: take('user', url.username) || userInfo().username,
-    password: take('password', url.password),
+    password: take('password', url.password) || hostEnvironment().PGPASSWORD || '',
     database: take('dbname', url.pathname.slice(1)) || 'postgres',
   };
   return urlFor(url.href, parts);

@@ -21,9 +21,13 @@ const condaPrefix = (): string => serverFolder('conda-forge');
 /** The server programs in a folder. A folder with only clients, such as `psql`, has none. */
 export async function programsIn(bin: string): Promise<Programs | undefined> {
   if (!['postgres', 'initdb', 'pg_ctl'].every((name) => findOnPath(name, bin))) return undefined;
-  const { stdout } = await runProgram(join(bin, 'postgres'), ['--version']);
-  const major = Number(/\(PostgreSQL\) (\d+)/.exec(stdout)?.[1]);
+  const major = await majorOf(join(bin, 'postgres'));
   return major >= oldestMajor ? { bin, major } : undefined;
+}
+
+async function majorOf(program: string): Promise<number> {
+  const { stdout } = await runProgram(program, ['--version']);
+  return Number(/\(PostgreSQL\) (\d+)/.exec(stdout)?.[1]);
 }
 
 /** PATH first, then where Debian, Red Hat, Homebrew and Postgres.app keep theirs, newest first. */
@@ -51,6 +55,15 @@ export async function findPrograms(major?: number): Promise<Programs | undefined
     if (programs && programs.major === (major ?? programs.major)) return programs;
   }
   return undefined;
+}
+
+/** The folders that hold pg_dump and pg_restore, with their versions. A machine may have these and no server. */
+export async function findClients(first: string[]): Promise<Programs[]> {
+  const onPath = findOnPath('pg_dump');
+  const libpq = ['/opt/homebrew/opt/libpq/bin', '/usr/local/opt/libpq/bin'];
+  const folders = new Set([...first, ...likelyFolders(), ...(onPath ? [dirname(onPath)] : []), ...libpq]);
+  const complete = [...folders].filter((bin) => findOnPath('pg_dump', bin) && findOnPath('pg_restore', bin));
+  return Promise.all(complete.map(async (bin) => ({ bin, major: await majorOf(join(bin, 'pg_dump')) })));
 }
 
 /** The programs that a new task's built-in server runs on. */

@@ -1,3 +1,5 @@
+import { forgetCaches } from '../../caches/database-records.js';
+import { reclaimRuns } from '../../caches/runs.js';
 import { codeOf } from '../../errors.js';
 import { readCluster, saveCluster } from '../../state/clusters.js';
 import type { Job } from '../../state/job.js';
@@ -7,24 +9,36 @@ import { entryAt } from '../../system/files.js';
 import { clusterLock, destroyCluster } from './cluster.js';
 import { dropDatabase, listDatabases } from './databases.js';
 import { belongsTo } from './label.js';
-import { roleExists } from './roles.js';
-import { dataFolder } from './running.js';
-import { identifier, type Server, withServer } from './server.js';
+import { dropRole } from './roles.js';
+import { dataFolder, isPrivate } from './running.js';
+import { type Server, withServer } from './server.js';
+import { databaseName } from './urls.js';
 
 /** Drops every database that is the task's, those that it made itself too, and its role. Gives their names. */
 export async function releasePostgres({ task, progress }: Job): Promise<string[]> {
   const { postgres } = task;
   if (!postgres) return [];
   const id = 'cluster' in postgres.server ? postgres.server.cluster : undefined;
+  if (id !== undefined && isPrivate(postgres.server)) {
+    const names = hasData(id) ? postgres.keys.map((key) => databaseName(postgres, key)) : [];
+    await withLock(clusterLock(id), async () => {
+      const cluster = readCluster(id);
+      if (cluster) await destroyCluster(cluster);
+    });
+    forgetCaches(task.repo.id, postgres.server);
+    return names;
+  }
   if (id !== undefined && !hasData(id)) return [];
   try {
     return await withServer(postgres.server, progress, (server) =>
       server.admin.withLock(postgres.prefix, async () => {
-        const own = (await listDatabases(server)).filter((entry) => belongsTo(task, postgres, entry));
+        await reclaimRuns(server, task.repo.id, task.id);
+        const own = (await listDatabases(server)).filter((entry) => belongsTo(task, server, entry));
         if (postgres.ownsRole) await dropRole(server, postgres.prefix);
         else for (const { name } of own) await dropDatabase(server, name);
         if (id !== undefined) await dropAbandoned(server, id);
-        return own.map(({ name }) => name);
+        // Drafts and snapshots are parts of the databases that they are for.
+        return own.map(({ name }) => name).filter((name) => !name.startsWith(`${postgres.prefix}__`));
       }),
     );
   } catch (error) {
@@ -37,17 +51,6 @@ export async function releasePostgres({ task, progress }: Job): Promise<string[]
 function hasData(id: string): boolean {
   const cluster = readCluster(id);
   return cluster !== undefined && entryAt(dataFolder(cluster)) !== undefined;
-}
-
-/** Drops a role of ours with all the databases that it owns. */
-export async function dropRole(server: Server, role: string): Promise<void> {
-  const { admin } = server;
-  if (!(await roleExists(server, role))) return;
-  // A session that outlived its process could otherwise create one more database.
-  await admin.run(`ALTER ROLE ${identifier(role)} NOLOGIN`);
-  await admin.run('SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1', [role]);
-  for (const { name, owner } of await listDatabases(server)) if (owner === role) await dropDatabase(server, name);
-  await admin.run(`DROP OWNED BY ${identifier(role)}; DROP ROLE ${identifier(role)}`);
 }
 
 export function usersOf(id: string): string[] {

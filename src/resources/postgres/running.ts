@@ -1,8 +1,14 @@
 import { join } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import { type Cluster, readCluster } from '../../state/clusters.js';
+import type { ServerRecord } from '../../state/record.js';
 import { readLine } from '../../system/files.js';
 import { findProcess } from '../../system/process-table.js';
+
+/** Begins the id of a cluster that serves one task alone. */
+export const privatePrefix = 'task-';
+export const isPrivate = (server: ServerRecord): boolean =>
+  'cluster' in server && server.cluster.startsWith(privatePrefix);
 
 export const dataFolder = (cluster: Cluster): string => join(cluster.folder, 'data');
 export const pidFile = (cluster: Cluster): string => join(dataFolder(cluster), 'postmaster.pid');

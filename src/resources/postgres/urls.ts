@@ -7,6 +7,9 @@ export const databaseName = ({ prefix }: PostgresRecord, key: string): string =>
 /** Where a database is built before it takes its name. No key begins with "_", so no database is called this. */
 export const draftName = ({ prefix }: PostgresRecord, key: string): string => `${prefix}__new_${key}`;
 
+/** Where a database waits to be dropped, once another has taken its name. */
+export const retiredName = ({ prefix }: PostgresRecord, key: string): string => `${prefix}__old_${key}`;
+
 /** The database that a command means when it names none. */
 export function mainKey({ databases }: Profile): string | undefined {
   return 'main' in databases ? 'main' : Object.keys(databases)[0];

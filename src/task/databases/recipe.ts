@@ -1,24 +1,16 @@
+import { editionOf } from '../../caches/copies.js';
 import type { Layer } from '../../caches/templates.js';
-import { IsolateError } from '../../errors.js';
+import { expand, referencesIn } from '../../profile/references.js';
 import { lockfileNames } from '../../resources/dependencies/install.js';
-import { type EnvFiles, writeEnvFiles } from '../../resources/env/files.js';
-import { countObjects } from '../../resources/postgres/databases.js';
-import type { Server } from '../../resources/postgres/server.js';
-import type { Job } from '../../state/job.js';
-import type { PostgresRecord } from '../../state/record.js';
+import { earlyValues } from '../../resources/env/values.js';
+import { journalOf, whyNotAppended } from '../../resources/postgres/appended.js';
+import type { History } from '../../resources/postgres/label.js';
+import { completeUrl } from '../../resources/postgres/plan.js';
 import { hash } from '../../system/hash.js';
 import { fingerprint } from '../../system/inputs.js';
-import { beginWork, type Measured, measure, run } from '../steps.js';
-
-/** What work on a task's databases needs at hand. */
-export interface Site {
-  job: Job;
-  postgres: PostgresRecord;
-  server: Server;
-  envFiles: EnvFiles;
-}
-
-export type Stage = Measured & { kind: 'migrate' | 'seed' };
+import { measure } from '../steps.js';
+import type { Site } from './site.js';
+import { applyStage, InputsChanged, type Stage } from './stages.js';
 
 /** How one database is built from the task's files as they are now. */
 export interface Recipe {
@@ -31,61 +23,80 @@ export interface Recipe {
   rest: Stage[];
 }
 
-export class InputsChanged extends IsolateError {
-  constructor(name: string) {
-    super(
-      'step_failed',
-      `The inputs of ${name} changed while it ran.`,
-      'List only files that the step does not write.',
-    );
-  }
+/** The URL of the database that this one starts as a copy of. */
+export function sourceOf({ job: { task } }: Site, key: string): string | undefined {
+  const from = task.profile.databases[key]?.from;
+  return from && completeUrl(expand(from, earlyValues(task)), `databases.${key}.from`);
 }
 
-export async function recipeFor(site: Site, key: string): Promise<Recipe> {
+/** `edition` asks for another copy of `from` than the current one. */
+export async function recipeFor(site: Site, key: string, edition?: string): Promise<Recipe> {
   const { task } = site.job;
+  const checkout = task.worktree.path;
   const stageFor = async (kind: Stage['kind']): Promise<Stage | undefined> => {
     const step = task.profile.databases[key]?.[kind];
-    return step && { ...(await measure(task, `${kind} ${key}`, step)), kind };
+    if (!step) return undefined;
+    const name = `${kind} ${key}`;
+    const measured = await measure(task, name, step);
+    return { ...measured, kind, name, journal: journalOf(checkout, measured.files), command: hash(step.run, 12) };
   };
   const [migrate, seed] = [await stageFor('migrate'), await stageFor('seed')];
   const rest = [migrate, seed].filter((stage) => stage !== undefined);
-  const { contents: lockfile } = await fingerprint(task.worktree.path, lockfileNames);
+  const { contents: lockfile } = await fingerprint(checkout, lockfileNames);
   const surroundings = [lockfile, task.profile.env, task.profile.envFiles, task.hostEnv];
 
-  let template: Layer | undefined;
+  let template = copyLayer(site, key, edition);
   while (rest[0]?.step.inputs) {
     const stage = rest.shift() as Stage;
+    // A command that names values may give another result in each task.
+    const isPlain =
+      !template &&
+      stage.kind === 'migrate' &&
+      referencesIn(stage.step.run).every((name) => name.startsWith('databases.'));
+    const lineage = isPlain ? hash([stage.command, surroundings]) : undefined;
     template = {
-      key: hash([template?.key, stage.kind, stage.key, surroundings]),
+      key: hash([template?.key, stage.kind, stage.key, stage.journal, surroundings]),
+      database: key,
       below: template,
-      build: (name, url) => buildLayer(site, key, stage, name, url),
+      ...(lineage && { continues: (older: History) => older.lineage === lineage && isBehind(older, stage) }),
+      build: (target, history, asSuperuser) =>
+        applyStage(site, stage, target, history, { asSuperuser, isCached: true, lineage }),
     };
   }
   return { key, migrate, seed, template, rest };
 }
 
-async function buildLayer(site: Site, key: string, stage: Stage, database: string, url: string): Promise<void> {
+const isBehind = ({ migrated }: History, stage: Stage): boolean => !!migrated && !whyNotAppended(migrated, stage);
+
+function copyLayer(site: Site, key: string, edition?: string): Layer | undefined {
   const { job, server } = site;
-  const name = `${stage.kind} ${key}`;
-  const before = stage.kind === 'migrate' ? await countObjects(server, database) : undefined;
-  await runStage(site, key, stage, url);
-  if ((await measure(job.task, name, stage.step)).touches !== stage.touches) throw new InputsChanged(name);
-  if (before === undefined || (await countObjects(server, database)) > before) return;
-  throw new IsolateError(
-    'step_failed',
-    `${name} (${stage.step.run}) succeeded and left the database empty. It may have used another database.`,
-    'Set the variable that it reads under `env` in the profile, such as DATABASE_URL: ${databases.main.url}.',
-  );
+  const source = sourceOf(site, key);
+  if (!source) return undefined;
+  return {
+    key: hash([source, edition ?? editionOf(job.repo.id, source)]),
+    database: key,
+    below: undefined,
+    build: (target) =>
+      job.progress.step(`copy ${key}`, async () => {
+        const { copyFrom } = await import('../../resources/postgres/copy.js');
+        await copyFrom(server, source, target);
+        return { copiedAt: new Date().toISOString() };
+      }),
+  };
 }
 
-/** Runs a stage with every database reference, in the env files too, pointing at the database being built. */
-export async function runStage({ job, envFiles }: Site, key: string, stage: Stage, url: string): Promise<void> {
-  const viewpoint = { database: url };
-  beginWork(job);
-  try {
-    writeEnvFiles(job, envFiles, viewpoint);
-    await run(job, `${stage.kind} ${key}`, { run: stage.step.run, viewpoint });
-  } finally {
-    writeEnvFiles(job, envFiles);
+/** Gives `work` the recipe, and a new one when the files were edited under it. */
+export async function withRecipe<T>(
+  site: Site,
+  key: string,
+  work: (recipe: Recipe) => Promise<T>,
+  edition?: string,
+): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work(await recipeFor(site, key, edition));
+    } catch (error) {
+      if (!(error instanceof InputsChanged) || attempt === 3) throw error;
+    }
   }
 }

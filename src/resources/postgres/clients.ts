@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { execa, type ResultPromise } from 'execa';
+import { IsolateError } from '../../errors.js';
+import { sharedEnvironment } from '../../system/environment.js';
+import { findClients, installCommand } from './programs.js';
+import { clusterOf } from './running.js';
+import type { Server } from './server.js';
+import { partsOf, urlFor } from './urls.js';
+
+/** libpq refuses a URL with a parameter that it does not know, such as Prisma's `schema`. */
+const libpqParameter = /^(host|hostaddr|options|connect_timeout|channel_binding|ssl(mode|cert|key|rootcert|crl|sni))$/;
+
+/** The folder of the oldest pg_dump that can read a server of this version, since what it writes suits the most. */
+export async function clientsFor({ record }: Server, major: number): Promise<string> {
+  const all = await findClients('cluster' in record ? [clusterOf(record.cluster).bin] : []);
+  const [oldest] = all.filter((clients) => clients.major >= major).sort((a, b) => a.major - b.major);
+  if (oldest) return oldest.bin;
+  const message = `Copying from a Postgres ${major} server needs a pg_dump of that version or later, and there is none.`;
+  throw new IsolateError(
+    'postgres_missing',
+    message,
+    `Install it (${installCommand(major)}), or set \`postgres.bin\`.`,
+  );
+}
+
+const clientOptions = { extendEnv: false, reject: false, buffer: { stdout: false } } as const;
+
+/** Runs a client program on a database. The password goes in its environment, which other users cannot read. */
+export function runClient(
+  bin: string,
+  [program, ...args]: [string, ...string[]],
+  url: string,
+): ResultPromise<typeof clientOptions> {
+  const address = new URL(urlFor(url, { password: '' }));
+  const parameters = address.search.slice(1).split('&');
+  address.search = parameters.filter((pair) => libpqParameter.test(pair.split('=')[0] ?? '')).join('&');
+  const env = { ...sharedEnvironment(), LC_ALL: 'C', PGPASSWORD: partsOf(url).password };
+  const connection = ['--no-password', '--dbname', address.href];
+  return execa(join(bin, program), [...args, ...connection], { ...clientOptions, env });
+}

@@ -1,0 +1,93 @@
+import { type Template, Templates } from '../../caches/templates.js';
+import {
+  commenting,
+  createDatabase,
+  dropDatabase,
+  renameDatabase,
+  renaming,
+  sealing,
+} from '../../resources/postgres/databases.js';
+import { type History, type Label, putLabel } from '../../resources/postgres/label.js';
+import { buildWithRights } from '../../resources/postgres/rights.js';
+import { undisturbed } from '../../resources/postgres/sessions.js';
+import { databaseName, draftName, retiredName } from '../../resources/postgres/urls.js';
+import type { Job } from '../../state/job.js';
+import { markDone } from '../steps.js';
+import type { Recipe } from './recipe.js';
+import { dropOwn, findOwn, ownerOf, type Site, targetOf } from './site.js';
+import { applyStage } from './stages.js';
+
+export const templatesOf = ({ server, job }: Site): Templates => new Templates(server, job.repo.id, job.progress);
+
+/** Makes a copy of the recipe's template, or an empty database, in which all is the task's. */
+export function draft(site: Site, { key, template }: Recipe, name = draftName(site.postgres, key)): Promise<History> {
+  const copy = (source?: Template): Promise<History> =>
+    site.job.progress.step(`database ${key}`, async () => {
+      await dropOwn(site, name);
+      await createDatabase(site.server, name, ownerOf(site), source);
+      return source?.history ?? {};
+    });
+  return template ? templatesOf(site).use(template, copy) : copy();
+}
+
+interface AssembleOptions {
+  /** Default: the task's draft for that database. */
+  name?: string;
+  /** The history of a draft that is there already. */
+  drafted?: History;
+}
+
+/** Builds a whole database, with its label, under a name that the task's commands do not know. */
+export async function assemble(site: Site, recipe: Recipe, options: AssembleOptions = {}): Promise<void> {
+  const { job, postgres, server } = site;
+  const target = targetOf(site, options.name ?? draftName(postgres, recipe.key));
+  const began = new Date().toISOString();
+  let { drafted } = options;
+  let history: History = {};
+  await buildWithRights(server, job.progress, target, {
+    async prepare() {
+      history = drafted ?? (await draft(site, recipe, target.name));
+      drafted = undefined;
+    },
+    async run(asSuperuser) {
+      for (const stage of recipe.rest) history = await applyStage(site, stage, target, history, { asSuperuser });
+    },
+  });
+  await putLabel(server, target.name, { ...history, isolate: job.task.id });
+
+  const { copiedAt, mismatch } = history;
+  if (copiedAt && copiedAt < began) {
+    const time = `${copiedAt.slice(0, 16).replace('T', ' ')} UTC`;
+    job.progress.notice(`${recipe.key} starts from the copy made at ${time}. \`isolate db pull\` makes a new one.`);
+  }
+  if (mismatch) job.progress.notice(`The database that ${recipe.key} is copied from ${mismatch}.`);
+}
+
+interface Place {
+  /** Default: the task's database of that key. */
+  name?: string;
+  /** What becomes of the database that is there, in place of being dropped. */
+  keep?: { name: string; label: Label };
+}
+
+/**
+ * Puts the draft in the place of a database. Both change names in one transaction, so a crash leaves the old
+ * data or the new.
+ */
+export async function putInPlace(site: Site, key: string, place: Place = {}): Promise<void> {
+  const { postgres, server } = site;
+  const { name = databaseName(postgres, key), keep } = place;
+  const [fresh, retired] = [draftName(postgres, key), retiredName(postgres, key)];
+  if (!(await findOwn(site, name))) return renameDatabase(server, fresh, name);
+  await dropOwn(site, retired);
+  const keeping = keep ? [commenting(keep.name, JSON.stringify(keep.label)), sealing(keep.name)] : [];
+  const statements = [renaming(name, keep?.name ?? retired), renaming(fresh, name), ...keeping];
+  await undisturbed(server, [name, fresh], statements.join(';'));
+  if (!keep) await dropDatabase(server, retired);
+}
+
+/** Notes which files the database's schema comes from, so that other commands can tell when it is stale. */
+export function markMigrated(job: Job, { key, migrate }: Recipe): void {
+  if (migrate) markDone(job, `databases.${key}`, migrate);
+  else delete job.task.done[`databases.${key}`];
+}

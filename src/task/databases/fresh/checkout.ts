@@ -1,0 +1,57 @@
+import { IsolateError } from '../../../errors.js';
+import { loadProfile } from '../../../profile/load.js';
+import type { Progress } from '../../../progress.js';
+import { hostEnvironment } from '../../../resources/env/inherited.js';
+import { earlyValues } from '../../../resources/env/values.js';
+import { chooseServer } from '../../../resources/postgres/plan.js';
+import { urlFor } from '../../../resources/postgres/urls.js';
+import { recordSchema } from '../../../state/record.js';
+import { type Repo, registerRepo, sourceCheckout } from '../../../state/repo.js';
+import { hash, randomId } from '../../../system/hash.js';
+import { plainSlug } from '../../names.js';
+import { chooseKey } from '../choose.js';
+import type { Site } from '../site.js';
+
+/**
+ * Lets a checkout that is no task, such as the main one or CI's, build databases as a task does. Its record is
+ * never saved, its env files are never written, and its role has the name of the test run and goes with it.
+ */
+export async function standInForTask(found: Repo, run: string, progress: Progress): Promise<Omit<Site, 'server'>> {
+  const { checkout } = found;
+  if (checkout === undefined) {
+    throw new IsolateError('usage', `${found.path} has no checked-out files.`, 'Run the tests in a checkout.');
+  }
+  // CI need not set the variables that only other parts of the profile name.
+  const environment = new Proxy(hostEnvironment(), { get: (variables, key) => variables[String(key)] ?? '' });
+  const { profile, file, hostEnv } = loadProfile([checkout, (await sourceCheckout(found)) ?? checkout], environment);
+  chooseKey({ profile, profileFile: file });
+
+  const repo = await registerRepo(found);
+  const id = `checkout-${hash(checkout, 12)}`;
+  const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
+  const basics = { id, name: id, slug: id, repo: owner, profile, profileFile: file, hostEnv };
+  const { server, url, ownsRole } = await chooseServer(basics, earlyValues(basics), progress);
+  const login = ownsRole ? { user: run, password: randomId(32) } : {};
+  const postgres = { server, url: urlFor(url, { ...login, database: '' }), prefix: run, ownsRole, keys: [] };
+  const task = recordSchema.parse({
+    ...basics,
+    createdAt: new Date().toISOString(),
+    state: 'creating',
+    worktree: {
+      path: checkout,
+      admin: '',
+      branch: '',
+      ownsBranch: false,
+      start: '',
+      base: null,
+      tracks: false,
+      excludes: [],
+    },
+    ports: { first: 0, last: 0, named: Object.fromEntries(profile.ports.map((name) => [name, 0])) },
+    postgres,
+    envFiles: {},
+    blocked: {},
+    done: {},
+  });
+  return { job: { repo, task, progress }, postgres, envFiles: async () => undefined };
+}

@@ -1,0 +1,107 @@
+import { IsolateError } from '../../errors.js';
+import {
+  createDatabase,
+  type DatabaseEntry,
+  dropDatabase,
+  listDatabases,
+  sealing,
+  sizeOf,
+} from '../../resources/postgres/databases.js';
+import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
+import { draftName } from '../../resources/postgres/urls.js';
+import { hash } from '../../system/hash.js';
+import { nearest } from '../../system/suggest.js';
+import { putInPlace } from './assemble.js';
+import { dropOwn, ownerOf, type Site } from './site.js';
+
+/** How many of the snapshots that rebuilds make are kept for each database. */
+const mostAutomatic = 5;
+
+/** A snapshot is a sealed database of the task's, so it goes with the task. */
+export interface Snapshot extends NonNullable<Label['snapshot']> {
+  holder: string;
+  label: Label;
+}
+
+const holderPrefix = ({ postgres }: Site): string => `${postgres.prefix}__snapshot_`;
+const holderOf = (site: Site, key: string, name: string): string => holderPrefix(site) + hash([key, name], 12);
+
+/** The oldest first. */
+export async function snapshotsOf(site: Site, key: string): Promise<Snapshot[]> {
+  const { job, server } = site;
+  return (await listDatabases(server, holderPrefix(site)))
+    .filter((entry) => belongsTo(job.task, server, entry))
+    .flatMap((entry) => {
+      const label = labelOf(entry);
+      return label?.snapshot?.database === key ? { ...label.snapshot, holder: entry.name, label } : [];
+    })
+    .sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+}
+
+/** The snapshot of this name, or with no name the newest. */
+export async function requireSnapshot(site: Site, key: string, name: string | undefined): Promise<Snapshot> {
+  const all = await snapshotsOf(site, key);
+  const found = name === undefined ? all.at(-1) : all.find((snapshot) => snapshot.name === name);
+  if (found) return found;
+  const guess =
+    name &&
+    nearest(
+      name,
+      all.map((snapshot) => snapshot.name),
+    );
+  const hint = guess ? `Did you mean ${guess}?` : '`isolate db list` shows them, and `isolate db snapshot` makes one.';
+  throw new IsolateError(
+    'usage',
+    `${key} has no snapshot${name === undefined ? '' : ` named ${JSON.stringify(name)}`}.`,
+    hint,
+  );
+}
+
+async function nextName(site: Site, key: string, stem: string): Promise<string> {
+  const numbers = (await snapshotsOf(site, key)).map(({ name }) =>
+    Number(new RegExp(`^${stem}-(\\d{1,9})$`).exec(name)?.[1] ?? 0),
+  );
+  return `${stem}-${Math.max(0, ...numbers) + 1}`;
+}
+
+function snapshotLabel(
+  { job }: Site,
+  entry: DatabaseEntry,
+  about: Omit<Snapshot, 'createdAt' | 'holder' | 'label'>,
+): Label {
+  return { ...labelOf(entry), isolate: job.task.id, snapshot: { ...about, createdAt: new Date().toISOString() } };
+}
+
+async function copyToDraft(site: Site, key: string, name: string, label: Label): Promise<void> {
+  const { postgres, server } = site;
+  const [draft, role] = [draftName(postgres, key), ownerOf(site)];
+  await dropOwn(site, draft);
+  await createDatabase(server, draft, role, { name, role, bytes: await sizeOf(server, name), inUse: true });
+  await putLabel(server, draft, label);
+}
+
+/** Gives the snapshot's name. One of that name is replaced. */
+export async function takeSnapshot(site: Site, key: string, entry: DatabaseEntry, wanted?: string): Promise<string> {
+  const name = wanted ?? (await nextName(site, key, 'snapshot'));
+  await copyToDraft(site, key, entry.name, snapshotLabel(site, entry, { database: key, name, automatic: false }));
+  await site.server.admin.run(sealing(draftName(site.postgres, key)));
+  await putInPlace(site, key, { name: holderOf(site, key, name) });
+  return name;
+}
+
+export async function restoreSnapshot(site: Site, { database, holder, label }: Snapshot): Promise<void> {
+  await copyToDraft(site, database, holder, { ...label, snapshot: undefined });
+  await putInPlace(site, database);
+}
+
+/** Puts the draft in the database's place, and keeps that as a snapshot without copying it. Gives the snapshot's name. */
+export async function replaceAndKeep(site: Site, key: string, old: DatabaseEntry): Promise<string> {
+  const { server } = site;
+  const name = await nextName(site, key, 'before-rebuild');
+  const holder = holderOf(site, key, name);
+  const label = snapshotLabel(site, old, { database: key, name, automatic: true });
+  await putInPlace(site, key, { keep: { name: holder, label } });
+  const automatic = (await snapshotsOf(site, key)).filter((snapshot) => snapshot.automatic);
+  for (const snapshot of automatic.slice(0, -mostAutomatic)) await dropDatabase(server, snapshot.holder);
+  return name;
+}

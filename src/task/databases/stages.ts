@@ -1,0 +1,129 @@
+import { codeOf, explain, IsolateError } from '../../errors.js';
+import { Progress, type ProgressEvent } from '../../progress.js';
+import { writeEnvFiles } from '../../resources/env/files.js';
+import { type Migrations, runnable } from '../../resources/postgres/appended.js';
+import { type Contents, inspect } from '../../resources/postgres/contents.js';
+import { listDatabases } from '../../resources/postgres/databases.js';
+import { mismatchOf } from '../../resources/postgres/drift.js';
+import type { History } from '../../resources/postgres/label.js';
+import { diagnose, watchLog } from '../../resources/postgres/refusals.js';
+import type { Target } from '../../resources/postgres/rights.js';
+import { beginWork, type Measured, measure, run } from '../steps.js';
+import type { Site } from './site.js';
+
+export interface Stage extends Measured, Migrations {
+  kind: 'migrate' | 'seed';
+  name: string;
+  /** A hash of the command alone. */
+  command: string;
+}
+
+export class InputsChanged extends IsolateError {
+  constructor(name: string) {
+    const hint = 'List only files that the step does not write.';
+    super('step_failed', `The inputs of ${name} changed while it ran.`, hint);
+  }
+}
+
+interface Circumstances {
+  asSuperuser: boolean;
+  /** Whether the result becomes a template, and the lineage that this may then have. */
+  isCached?: boolean;
+  lineage?: string;
+}
+
+/** A failure shows fewer, and a stack trace often pushes the cause out of those. */
+const linesToDiagnose = 200;
+
+const noMigrations: Migrations = { files: [], journal: [] };
+
+/** Runs a stage on a database that has this history, and gives the new one. */
+export async function applyStage(
+  site: Site,
+  stage: Stage,
+  target: Target,
+  history: History,
+  { asSuperuser, isCached, lineage }: Circumstances,
+): Promise<History> {
+  const { job, server } = site;
+  const mustGrow = isCached && stage.kind === 'migrate' && !history.copiedAt && !history.migrated;
+  const before = mustGrow ? await inspect(server, target.name, noMigrations) : undefined;
+  await runStage(site, stage, target);
+  if ((await measure(job.task, stage.name, stage.step)).touches !== stage.touches) throw new InputsChanged(stage.name);
+
+  const after = { ...history, needsSuperuser: history.needsSuperuser || asSuperuser, lineage: undefined };
+  if (stage.kind === 'seed') {
+    const migrated = history.migrated && {
+      ...history.migrated,
+      shape: (await inspect(server, target.name, noMigrations)).shape,
+    };
+    return { ...after, migrated, seeded: stage.key };
+  }
+
+  const contents = await inspect(server, target.name, stage, history.migrated?.ledger?.table);
+  const wentElsewhere = before ? contents.objects <= before.objects : isCached && !hasGrown(history, stage, contents);
+  if (wentElsewhere && !(await hasFixedNames(site))) {
+    throw new IsolateError(
+      'step_failed',
+      `${stage.name} (${stage.step.run}) succeeded and left the database empty. It may have used another database.`,
+      'Set the variable that it reads under `env` in the profile, such as DATABASE_URL: ${databases.main.url}.',
+    );
+  }
+  const { key, command, files, journal } = stage;
+  const ledger = contents.ledger && { table: contents.ledger.table, rows: contents.ledger.rows.map(({ id }) => id) };
+  return {
+    ...after,
+    migrated: { key, command, files, journal, shape: contents.shape, ledger },
+    mismatch: history.copiedAt && mismatchOf(stage, contents),
+    lineage: canBeContinued(contents) ? lineage : undefined,
+  };
+}
+
+/** Whether the migrations that an older template lacked have reached it. */
+function hasGrown({ migrated }: History, stage: Stage, { ledger }: Contents): boolean {
+  if (!migrated || runnable(migrated.files).length === runnable(stage.files).length) return true;
+  return (ledger?.rows.length ?? 0) > (migrated.ledger?.rows.length ?? 0);
+}
+
+/** On its own server, a task may well keep its tables in a database that it made itself. */
+async function hasFixedNames({ server, postgres }: Site): Promise<boolean> {
+  const isTheirs = (name: string): boolean =>
+    !/^(postgres$|template[01]$|isolate_)/.test(name) && !name.startsWith(postgres.prefix);
+  return server.isPrivate && (await listDatabases(server)).some(({ name }) => isTheirs(name));
+}
+
+/**
+ * A second run gives what one run would only if the tool skips what it has applied and does not note the runs.
+ * Rows outside the ledger may come from a seed that is part of the command, which would add them again.
+ */
+function canBeContinued({ ledger, filled }: Contents): boolean {
+  const isPlain = ledger?.rows.every(({ paths, hasBatch }) => paths.length > 0 && !hasBatch);
+  return isPlain === true && filled.length === 1;
+}
+
+/** Runs a stage with every database reference, in the env files too, pointing at the database being built. */
+async function runStage(site: Site, stage: Stage, { name, url }: Target): Promise<void> {
+  const { job, server } = site;
+  const viewpoint = { database: url };
+  const envFiles = await site.envFiles();
+  const loggedErrors = watchLog(server, name);
+  const lines: string[] = [];
+  beginWork(job);
+  try {
+    if (envFiles) writeEnvFiles(job, envFiles, viewpoint);
+    await job.progress.step(stage.name, (output) => {
+      const overhear = (event: ProgressEvent): void => {
+        if (event.type === 'notice') job.progress.notice(event.message);
+        if (event.type !== 'output') return;
+        if (lines.push(event.line) > linesToDiagnose) lines.shift();
+        output(event.line);
+      };
+      return run({ ...job, progress: new Progress(overhear) }, stage.name, { run: stage.step.run, viewpoint });
+    });
+  } catch (error) {
+    if (codeOf(error) !== 'step_failed') throw error;
+    throw diagnose(server, explain(error), lines.join('\n'), await loggedErrors());
+  } finally {
+    if (envFiles) writeEnvFiles(job, envFiles);
+  }
+}

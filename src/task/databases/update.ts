@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf } from '../../errors.js';
+import { inspect } from '../../resources/postgres/contents.js';
+import type { DatabaseEntry } from '../../resources/postgres/databases.js';
+import { standingOf, whyRebuild } from '../../resources/postgres/drift.js';
+import { type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
+import { Refusal } from '../../resources/postgres/refusals.js';
+import { asSuperuser, canLend } from '../../resources/postgres/rights.js';
+import { draftName, retiredName } from '../../resources/postgres/urls.js';
+import { beginWork } from '../steps.js';
+import { assemble } from './assemble.js';
+import type { Recipe } from './recipe.js';
+import { dropOwn, type Site, targetOf } from './site.js';
+import { replaceAndKeep } from './snapshots.js';
+import { applyStage, type Stage } from './stages.js';
+
+/** Brings a database in line with the files: in place where that is like starting over, and else by starting over. */
+export async function update(site: Site, recipe: Recipe, entry: DatabaseEntry): Promise<void> {
+  const { job, postgres } = site;
+  const { key } = recipe;
+  // A command that was killed may have left these.
+  for (const name of [draftName(postgres, key), retiredName(postgres, key)]) await dropOwn(site, name);
+  const reason = await updateInPlace(site, recipe, entry);
+  if (reason === undefined) return;
+  beginWork(job);
+  await assemble(site, recipe);
+  const snapshot = await replaceAndKeep(site, key, entry);
+  job.progress.notice(
+    `${key} was rebuilt, because ${reason}. Its data is in a snapshot: \`isolate db restore ${job.task.name} --database ${key} --name ${snapshot}\`.`,
+  );
+}
+
+/** Gives the reason, when the database must be rebuilt. */
+async function updateInPlace(site: Site, { migrate, seed }: Recipe, entry: DatabaseEntry): Promise<string | undefined> {
+  const { job, server } = site;
+  let label = labelOf(entry);
+  if (!label) return migrate || seed ? 'something else had replaced it' : undefined;
+  const { migrated } = label;
+  try {
+    if (migrate?.step.inputs && migrated) {
+      if (migrated.command !== migrate.command) return 'its `migrate` command changed';
+      if (migrated.files.length === 0) return 'nothing tells which files it was built from';
+      const contents = await inspect(server, entry.name, migrate, migrated.ledger?.table);
+      const reason = whyRebuild(job.task.worktree.path, { ...label, migrated }, migrate, contents);
+      if (reason) return reason;
+      if (migrated.key !== migrate.key || String(migrated.journal) !== String(migrate.journal) || label.unfinished) {
+        await putLabel(server, entry.name, { ...label, unfinished: standingOf(contents) });
+        try {
+          label = await runInPlace(site, migrate, entry.name, label);
+        } catch (error) {
+          // A command that keeps no ledger may work only on an empty database.
+          if (codeOf(error) !== 'step_failed' || migrated.ledger) throw error;
+          return 'its `migrate` command failed on what was there';
+        }
+      }
+    } else if (migrate?.step.inputs && !label.copiedAt && (await inspect(server, entry.name, migrate)).objects > 0) {
+      return 'nothing tells which files it was built from';
+    } else if (migrate) label = await runInPlace(site, migrate, entry.name, label);
+
+    const needsSeed = seed && (label.seeded === undefined || (seed.step.inputs && label.seeded !== seed.key));
+    if (needsSeed) await runInPlace(site, seed, entry.name, label);
+    return undefined;
+  } catch (error) {
+    const wantsLoan =
+      error instanceof Refusal && error.wants === 'superuser' && canLend(server, targetOf(site, entry.name));
+    if (wantsLoan) return 'a step that needs a superuser had to start again';
+    throw error;
+  }
+}
+
+async function runInPlace(site: Site, stage: Stage, name: string, label: Label): Promise<Label> {
+  const { server } = site;
+  const target = targetOf(site, name);
+  const lends = canLend(server, target) && (label.needsSuperuser || addsSuperuserWork(site, stage, label));
+  const apply = (): ReturnType<typeof applyStage> => applyStage(site, stage, target, label, { asSuperuser: lends });
+  const history = await (lends ? asSuperuser(server, target, apply) : apply());
+  const next = { ...history, isolate: label.isolate, unfinished: undefined };
+  await putLabel(server, name, next);
+  return next;
+}
+
+/** A new database can simply be built again with more rights. One that holds data gets one try, so we look first. */
+function addsSuperuserWork({ job }: Site, { kind, files }: Stage, { migrated }: Label): boolean {
+  const known = new Set(migrated?.files.map(([path]) => path));
+  const signs = /(create|enable)[\s_]*extension|alter\s+(database|role|user)\s|event\s+trigger/i;
+  const shows = (path: string): boolean => signs.test(readFileSync(join(job.task.worktree.path, path), 'utf8'));
+  return kind === 'migrate' && files.some(([path]) => !known.has(path) && shows(path));
+}
