@@ -14,6 +14,8 @@ const { outputFiles } = await build({
     supervisor: 'src/processes/servers/supervisor.ts',
     inside: 'src/resources/container/inside-main.ts',
     relay: 'src/resources/container/relay-main.ts',
+    vitest: 'src/hosts/vitest.ts',
+    'vitest-worker': 'src/hosts/vitest/worker.ts',
   },
   chunkNames: 'chunk-[hash]',
   outdir: 'dist',
@@ -40,7 +42,12 @@ for (const { path, text } of outputFiles) {
   writeFileSync(path, code);
 }
 chmodSync('dist/isolate.cjs', 0o755);
-writeFileSync('dist/index.js', "export * from './index.cjs';\n");
+for (const entry of ['index', 'vitest']) writeFileSync(`dist/${entry}.js`, `export * from './${entry}.cjs';\n`);
+// Vitest runs this before each test file. It waits at its top level, which CommonJS cannot.
+writeFileSync(
+  'dist/vitest-setup.js',
+  "import { createRequire } from 'node:module';\nawait createRequire(import.meta.filename)('./vitest-worker.cjs').enterDatabase();\n",
+);
 
 // Editors read this for completion in isolation.yaml.
 const generator = await build({

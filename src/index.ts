@@ -6,6 +6,7 @@ export { type ErrorCode, IsolateError } from './errors.js';
 export type { IntegrateOptions, IntegrateResult } from './hosts/integrate.js';
 export type { TmuxOptions, TmuxSession } from './hosts/tmux.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
+export type * from './task/databases/types.js';
 export type { Diagnosis } from './task/doctor.js';
 export type { DownOptions, DownResult } from './task/down.js';
 export type { ExecOptions } from './task/exec.js';
@@ -74,3 +75,22 @@ export const discard = operation(async () => (await import('./task/recover.js'))
 export const integrate = operation(async () => (await import('./hosts/integrate.js')).integrate);
 /** Stops every process that isolate runs. Data stays. */
 export const shutdown = operation(async () => (await import('./task/shutdown.js')).shutdown);
+
+const data = () => import('./task/databases/commands.js');
+const fresh = () => import('./task/databases/fresh/fresh.js');
+/** The databases of a task, each with its snapshots. */
+export const listDatabases = operation(async () => (await data()).listDatabases);
+/** Replaces a task's database with a newly migrated and seeded one. */
+export const resetDatabase = operation(async () => (await data()).resetDatabase);
+/** Saves a copy of a task's database. */
+export const snapshotDatabase = operation(async () => (await data()).snapshotDatabase);
+/** Replaces a task's database with a copy of a snapshot. */
+export const restoreDatabase = operation(async () => (await data()).restoreDatabase);
+/** Deletes a snapshot. */
+export const discardSnapshot = operation(async () => (await data()).discardSnapshot);
+/** Copies the profile's `from` again, and resets the database to that. */
+export const pullDatabase = operation(async () => (await data()).pullDatabase);
+/** A new database for one test, in a task or any other checkout: `await using db = await freshDatabase('test')`. */
+export const freshDatabase = operation(async () => (await fresh()).freshDatabase);
+/** Drops all of this process's fresh databases, for a runner that never lets it exit by itself. */
+export const closeFreshDatabases = operation(async () => (await fresh()).closeFreshDatabases);

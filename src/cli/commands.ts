@@ -1,4 +1,5 @@
 import { addCompletions } from './commands/completions.js';
+import { addDb } from './commands/db.js';
 import { addDoctor } from './commands/doctor.js';
 import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
@@ -30,6 +31,7 @@ export const commands: AddCommand[] = [
   addList,
   addStatus,
   addDoctor,
+  addDb,
   addDown,
   addRecover,
   addIntegrate,

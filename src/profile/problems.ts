@@ -97,9 +97,13 @@ export function* meaningProblems(profile: Profile): Generator<Problem> {
     const taken = ['first', 'last', ...profile.ports.slice(0, index)].includes(name);
     if (taken) yield { path: ['ports', index], cause: `The port name \`${name}\` is taken.`, suggestion: 'Rename it.' };
   }
-  if (!/^(shared$|postgres(ql)?:\/\/|\$\{hostEnv\.)/.test(profile.postgres.server)) {
+  if (!/^(shared$|task$|postgres(ql)?:\/\/|\$\{hostEnv\.)/.test(profile.postgres.server)) {
     const cause = '`postgres.server` is neither a built-in server nor a URL.';
-    yield { path: ['postgres', 'server'], cause, suggestion: 'Use `shared`, or a URL that starts with postgres://.' };
+    yield {
+      path: ['postgres', 'server'],
+      cause,
+      suggestion: 'Use `shared`, `task`, or a URL that starts with postgres://.',
+    };
   }
   yield* serviceProblems(profile);
   if (/[^\w.-]/.test(profile.host.replace(referencePattern, ''))) {
@@ -115,7 +119,8 @@ const isFileName = (path: KeyPath): boolean =>
 function* referenceProblems(profile: Profile): Generator<Problem> {
   const known = [...knownReferences(profile), ...serviceReferences(profile)];
   for (const [path, text] of textsIn(profile)) {
-    const allowed = ['worktree', 'host', 'postgres'].includes(String(path[0])) ? earlyReferences : known;
+    const isSource = path[0] === 'databases' && path[2] === 'from';
+    const allowed = isSource || ['worktree', 'host', 'postgres'].includes(String(path[0])) ? earlyReferences : known;
     // No shell reads a variable's value, so there `${port.web}` can only be a slip.
     for (const [, name = ''] of path.at(-2) === 'env' ? text.matchAll(/\$\{(\w+\.[\w.-]+)\}/g) : []) {
       if (referencesIn(text).includes(name)) continue;

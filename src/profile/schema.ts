@@ -57,11 +57,15 @@ const dependencies = z.strictObject({
 });
 
 const postgres = z.strictObject({
-  server: about('shared: the built-in server. Or the URL of a server of yours.', z.prefault(text, 'shared')),
+  server: about(
+    'shared: the built-in server. task: a built-in server for each task. Or the URL of a server of yours.',
+    z.prefault(text, 'shared'),
+  ),
   bin: about('The folder of the Postgres programs that run the built-in server.', z.optional(text)),
 });
 
 const database = z.strictObject({
+  from: about('The URL of a database to start as a copy of. It is only read.', z.optional(text)),
   migrate: about('Builds the schema.', z.optional(step)),
   seed: about('Fills a new database.', z.optional(step)),
 });

@@ -52,7 +52,7 @@ function summary(first: IsolateError, failures: IsolateError[], removed: Removed
 }
 
 async function dropCaches(repo: KnownRepo, progress: Progress): Promise<void> {
-  if (namesIn(repoFolder(repo.id, 'templates')).length === 0) return;
-  const { dropTemplates } = await import('../caches/templates.js');
-  await dropTemplates(repo.id, progress);
+  if (['templates', 'runs'].every((kind) => namesIn(repoFolder(repo.id, kind)).length === 0)) return;
+  const { dropDatabaseCaches } = await import('../caches/eviction.js');
+  await dropDatabaseCaches(repo.id, progress);
 }

@@ -6,6 +6,7 @@ import type { Role } from '../processes/tags.js';
 import { leftoversFor, overridesFor } from '../resources/env/inherited.js';
 import { realPath } from '../system/files.js';
 import type { CommandResult, TaskOptions } from '../types.js';
+import { urlOfChosen } from './databases/choose.js';
 import { reportStale } from './health.js';
 import { openTask } from './open.js';
 import { openReadyTask } from './ready.js';
@@ -16,6 +17,8 @@ export interface ExecOptions extends TaskOptions {
   command: string[];
   /** Run on the machine, and not in the task's container. */
   host?: boolean;
+  /** The key of the database that every database variable then points at. */
+  database?: string;
   /** Default: `capture`, which collects the output in the result. */
   stdio?: Stdio;
   /** The command's input, when its output is captured. */
@@ -35,10 +38,11 @@ export function shell(options: Omit<ExecOptions, 'command' | 'input'> = {}): Pro
 
 async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
   const job = await openReadyTask(options);
+  const database = options.database === undefined ? undefined : urlOfChosen(job.task, options.database);
   await Promise.all([wake(job, options), reportStale(job)]);
   // A caller who is in the task already stays in the same folder of it.
   const cwd = job.repo.checkout === job.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
-  const launch = launchOf(job.task, { run: options.command, role, cwd, viewpoint: { inside: !options.host } });
+  const launch = launchOf(job.task, { run: options.command, role, cwd, viewpoint: { database, inside: !options.host } });
   return runInForeground(launch, options.stdio ?? 'capture', options.input);
 }
 

@@ -19,6 +19,7 @@ export function addExec(cli: Cli): void {
     .usage('[options] [task] -- <command>')
     .argument('[task]', 'default: the task you are in')
     .option('--host', "run outside the task's container")
+    .option('--database <key>', 'point every database variable at this one')
     .allowExcessArguments()
     .action(async (name, flags, { args }) => {
       if (args.length > 1) {
