@@ -23,6 +23,8 @@ export class Refusal extends IsolateError {
 export const ownServerHint =
   'Roles belong to a whole server, and this one is shared. Set `postgres.server: task` in the profile, then tear the task down and make it again.';
 
+/** How node-postgres, postgres.js and psql begin an error of the server's. */
+const printedError = /(?:^error|PostgresError|ERROR): +(.{1,1000})/gm;
 // Tools that print the error as JSON put a backslash before each quote.
 const missingExtension = /extension \\?"([^"\\]+)\\?" is not available|extension control file .*\/([^/]+)\.control/;
 const takenRole = /role \\?"([^"\\]+)\\?" already exists/;
@@ -44,7 +46,7 @@ export function watchLog({ record }: Server, database: string): () => Promise<st
 /** Adds what the server said to a step's failure, and where a setting would cure it, names that. */
 export function diagnose(server: Server, failure: IsolateError, output: string, logged: string[]): IsolateError {
   // Tools go on after errors that they expect, so the last one is the cause.
-  const last = logged.at(-1);
+  const last = logged.at(-1) ?? [...output.matchAll(printedError)].at(-1)?.[1];
   const evidence = `${last ?? ''}\n${output}`;
   const isNews = last !== undefined && !failure.message.includes(last);
   const message = isNews ? `${failure.message}\nPostgres said: ${last}` : failure.message;
