@@ -1,7 +1,9 @@
 import * as z from 'zod/mini';
-import type { TaskRecord } from '../../state/record.js';
+import type { PostgresRecord, TaskRecord } from '../../state/record.js';
 import { commenting, type DatabaseEntry } from './databases.js';
+import { isPrivate } from './running.js';
 import type { Server } from './server.js';
+import { partsOf } from './urls.js';
 
 /** What made a database's schema, and what that left behind. */
 const migratedSchema = z.object({
@@ -64,10 +66,10 @@ export async function putLabel({ admin }: Server, name: string, label: Label): P
 }
 
 /** A name proves nothing. The task's server or role does, and where tasks share the user's role, our label. */
-export function belongsTo({ id, postgres }: TaskRecord, server: Server, entry: DatabaseEntry): boolean {
-  if (server.isPrivate) return true;
-  if (postgres?.ownsRole) return entry.owner === postgres.prefix;
+export function belongsTo({ id }: TaskRecord, postgres: PostgresRecord, entry: DatabaseEntry): boolean {
+  if (isPrivate(postgres.server)) return true;
+  if (postgres.ownsRole) return entry.owner === postgres.prefix;
   // A draft has no label yet, and nobody else has been told its name.
-  const isDraft = entry.name.startsWith(`${postgres?.prefix}__new_`) && entry.owner === server.user;
+  const isDraft = entry.name.startsWith(`${postgres.prefix}__new_`) && entry.owner === partsOf(postgres.url).user;
   return isDraft || labelOf(entry)?.isolate === id;
 }

@@ -53,7 +53,7 @@ export async function chooseServer(
     return { server: { cluster: cluster.id }, url: adminUrl(cluster), ownsRole: isShared };
   }
 
-  const server = { url: completeUrl(expand(postgres.server, values), 'postgres.server') };
+  const server = { url: completeUrl(expand(postgres.server, values)) };
   const { withServer } = await import('./server.js');
   return withServer(server, progress, async ({ user, createsDatabases, createsRoles }) => {
     if (createsDatabases) return { server, url: server.url, ownsRole: createsRoles };
@@ -63,7 +63,7 @@ export async function chooseServer(
 }
 
 /** Spells out each part of a URL in its usual place, so that none can come from elsewhere or outrank the task's. */
-export function completeUrl(text: string, setting: string): string {
+export function completeUrl(text: string, setting = 'postgres.server'): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^postgres(ql)?:$/.test(url.protocol)) {
     const hint = 'Write it as postgres://user:password@host:port, with any special character percent-encoded.';

@@ -33,7 +33,7 @@ export async function releasePostgres({ task, progress }: Job): Promise<string[]
     return await withServer(postgres.server, progress, (server) =>
       server.admin.withLock(postgres.prefix, async () => {
         await reclaimRuns(server, task.repo.id, task.id);
-        const own = (await listDatabases(server)).filter((entry) => belongsTo(task, server, entry));
+        const own = (await listDatabases(server)).filter((entry) => belongsTo(task, postgres, entry));
         if (postgres.ownsRole) await dropRole(server, postgres.prefix);
         else for (const { name } of own) await dropDatabase(server, name);
         if (id !== undefined) await dropAbandoned(server, id);

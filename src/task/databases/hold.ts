@@ -25,9 +25,7 @@ export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => 
     const job = { ...opened, task };
     let files: Promise<EnvFiles> | undefined;
     const envFiles = (): Promise<EnvFiles> => {
-      files ??= import('../../resources/env/furnish.js').then(({ furnishFiles }) =>
-        furnishFiles(job, { source: undefined, paths: [] }),
-      );
+      files ??= readyForSteps(job);
       return files;
     };
     try {
@@ -36,4 +34,14 @@ export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => 
       if (task.state !== state) saveTask(Object.assign(task, { state }));
     }
   });
+}
+
+/** Most work needs no step, and then none of this is loaded. */
+async function readyForSteps(job: Job): Promise<EnvFiles> {
+  const [{ wake }, { furnishFiles }] = await Promise.all([
+    import('../wake.js'),
+    import('../../resources/env/furnish.js'),
+  ]);
+  await wake(job);
+  return furnishFiles(job, { source: undefined, paths: [] });
 }

@@ -41,9 +41,9 @@ export function targetOf(site: Site, name: string): Target {
 }
 
 /** The task's database of this name, if there is one. Someone else's is refused. */
-export async function findOwn({ job, server }: Site, name: string): Promise<DatabaseEntry | undefined> {
+export async function findOwn({ job, postgres, server }: Site, name: string): Promise<DatabaseEntry | undefined> {
   const entry = await findDatabase(server, name);
-  if (!entry || belongsTo(job.task, server, entry)) return entry;
+  if (!entry || belongsTo(job.task, postgres, entry)) return entry;
   const message = `A database named ${name} exists and is not this task's, so it was left alone.`;
   throw new IsolateError('in_the_way', message, 'Rename that database, or tear the task down and make it again.');
 }

@@ -30,7 +30,7 @@ const holderOf = (site: Site, key: string, name: string): string => holderPrefix
 export async function snapshotsOf(site: Site, key: string): Promise<Snapshot[]> {
   const { job, server } = site;
   return (await listDatabases(server, holderPrefix(site)))
-    .filter((entry) => belongsTo(job.task, server, entry))
+    .filter((entry) => belongsTo(job.task, site.postgres, entry))
     .flatMap((entry) => {
       const label = labelOf(entry);
       return label?.snapshot?.database === key ? { ...label.snapshot, holder: entry.name, label } : [];

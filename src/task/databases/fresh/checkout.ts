@@ -1,5 +1,7 @@
 import { IsolateError } from '../../../errors.js';
 import { loadProfile } from '../../../profile/load.js';
+import { referencesIn } from '../../../profile/references.js';
+import type { Profile } from '../../../profile/schema.js';
 import type { Progress } from '../../../progress.js';
 import { hostEnvironment } from '../../../resources/env/inherited.js';
 import { earlyValues } from '../../../resources/env/values.js';
@@ -7,6 +9,7 @@ import { chooseServer } from '../../../resources/postgres/plan.js';
 import { urlFor } from '../../../resources/postgres/urls.js';
 import { recordSchema } from '../../../state/record.js';
 import { type Repo, registerRepo, sourceCheckout } from '../../../state/repo.js';
+import { without } from '../../../system/environment.js';
 import { hash, randomId } from '../../../system/hash.js';
 import { plainSlug } from '../../names.js';
 import { chooseKey } from '../choose.js';
@@ -23,7 +26,8 @@ export async function standInForTask(found: Repo, run: string, progress: Progres
   }
   // CI need not set the variables that only other parts of the profile name.
   const environment = new Proxy(hostEnvironment(), { get: (variables, key) => variables[String(key)] ?? '' });
-  const { profile, file, hostEnv } = loadProfile([checkout, (await sourceCheckout(found)) ?? checkout], environment);
+  const { file, hostEnv, ...loaded } = loadProfile([checkout, (await sourceCheckout(found)) ?? checkout], environment);
+  const profile = withoutServices(loaded.profile);
   chooseKey({ profile, profileFile: file });
 
   const repo = await registerRepo(found);
@@ -54,4 +58,17 @@ export async function standInForTask(found: Repo, run: string, progress: Progres
     done: {},
   });
   return { job: { repo, task, progress }, postgres, envFiles: async () => undefined };
+}
+
+/** Only a task has a Redis, a container or a compose stack. Here the variables that name them stay the caller's. */
+function withoutServices(profile: Profile): Profile {
+  const namesService = (key: string): boolean =>
+    referencesIn(profile.env[key] ?? '').some((name) => /^(redis|compose)\./.test(name));
+  return {
+    ...profile,
+    env: without(profile.env, namesService),
+    redis: undefined,
+    container: undefined,
+    compose: undefined,
+  };
 }
