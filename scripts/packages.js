@@ -1,4 +1,4 @@
-// The programs that the demo and the tests need. One is installed only when `program` is not found.
+// The programs that the demo and the tests need. One is installed only when `program`, a name or a path, is not found.
 // `apt` and `brew` name its packages, and `services` what Debian would otherwise start at each boot.
 export const packages = [
   { program: 'initdb', apt: ['postgresql'], brew: ['postgresql@17'], demo: true },
@@ -6,6 +6,7 @@ export const packages = [
   { program: 'redis-server', apt: ['redis-server'], brew: ['redis'], services: ['redis-server'] },
   { program: 'fish', apt: ['fish'], brew: ['fish'] },
   { program: 'zsh', apt: ['zsh'], brew: ['zsh'] },
+  { program: '/usr/share/bash-completion/bash_completion', apt: ['bash-completion'] },
   { program: 'tmux', apt: ['tmux'], brew: ['tmux'] },
   { program: 'chromium', apt: ['chromium'] },
   { program: 'dockerd', apt: ['docker.io'], services: ['docker', 'docker.socket', 'containerd'] },

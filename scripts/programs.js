@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 
 // Debian, Homebrew and Postgres.app keep each version of Postgres in a folder that is not on PATH.
 const postgresHomes = [
@@ -18,6 +18,6 @@ export function findProgram(name) {
       .map((version) => join(home, version, 'bin')),
   );
   return [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', ...postgresFolders]
-    .map((folder) => join(folder, name))
+    .map((folder) => resolve(folder, name))
     .find(existsSync);
 }
