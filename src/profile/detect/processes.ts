@@ -1,17 +1,7 @@
 import { posix } from 'node:path';
 import type { Draft } from './draft.js';
 import type { Package, Project } from './project.js';
-import {
-  type Command,
-  commandsOf,
-  optionOf,
-  overridesTask,
-  runScript,
-  runTool,
-  shellWord,
-  spell,
-  textOf,
-} from './scripts.js';
+import { type Command, commandsOf, optionOf, overridesTask, runScript, shellWord, spell, textOf } from './scripts.js';
 import { devScriptOf, type Server } from './servers.js';
 
 /** Commands that act on the whole machine, and so on the other tasks. */
@@ -78,7 +68,7 @@ function runOf(draft: Draft, server: Server, servers: Server[]): string {
         `commands (${programs}). Put those that each task needs under \`setup\`.`,
     );
   }
-  return runTool(pkg, spell(withoutPortFlag(command), ...flags));
+  return spell(withoutPortFlag(command), ...flags);
 }
 
 function withoutPortFlag(command: Command): Command {

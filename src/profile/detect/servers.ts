@@ -73,6 +73,10 @@ export function findServers(project: Project, envFiles: EnvFile[]): Server[] {
   return servers;
 }
 
+export function frameworkOf(command: Command): Framework | undefined {
+  return frameworks.find((candidate) => candidate.command.test(textOf(command)));
+}
+
 export function devScriptOf(pkg: Package): string | undefined {
   return devScripts.find((name) => pkg.scripts[name]);
 }
@@ -85,7 +89,7 @@ function serversOf(project: Project, pkg: Package, envFiles: EnvFile[]): Server[
   const found: Server[] = [];
 
   for (const command of commands) {
-    const framework = frameworks.find((candidate) => candidate.command.test(textOf(command)));
+    const framework = frameworkOf(command);
     if (!framework) continue;
     const config = filesOf(project, pkg).find((file) => /^(vite|astro|nuxt)\.config\./.test(file));
     const configured = config && /\bport:\s*(\d+)/.exec(sourceOf(project, pkg.folder, config))?.[1];

@@ -1,0 +1,70 @@
+import http from 'node:http';
+import { text } from 'node:stream/consumers';
+import { sandbox } from './sandbox.js';
+import { pathWith } from './tools.js';
+
+export const next = { next: '16.5.3', react: '19.3.1', 'react-dom': '19.3.1' };
+export const pg = { pg: '8.23.1' };
+
+/** A sandbox with pnpm, in which no tool reports to its maker. */
+export async function stackSandbox() {
+  return sandbox({
+    PATH: await pathWith('pnpm12'),
+    NEXT_TELEMETRY_DISABLED: '1',
+    TURBO_TELEMETRY_DISABLED: '1',
+    TURBO_NO_UPDATE_NOTIFIER: '1',
+    CHECKPOINT_DISABLE: '1',
+    pnpm_config_prefer_offline: 'true',
+    pnpm_config_ignore_scripts: 'true',
+  });
+}
+
+/** A repository whose packages are really installed, with the lockfile committed. */
+export async function installedRepo(box, files) {
+  const ignored = ['node_modules', '.env', '.env.local', '.next', 'next-env.d.ts', '.turbo', 'dist', 'generated'];
+  const repo = await box.repo({ ...files, '.gitignore': `${ignored.join('\n')}\n` }, { origin: false });
+  await box.run(repo, 'pnpm', ['install'], { reject: true });
+  await box.commit(repo);
+  return repo;
+}
+
+/** Writes the profile that `init` gives with these arguments, and starts a task from it. */
+export async function startWith(box, repo, name, ...initArgs) {
+  await box.json(repo, ['init', '--force', ...initArgs]);
+  return box.json(repo, ['up', name, '--start']);
+}
+
+/** Asks for a URL as a browser would, which knows that every name under `localhost` is this machine. */
+export function visit(address, headers = {}) {
+  const url = new URL(address);
+  const request = { host: 'localhost', port: url.port, path: url.pathname, agent: false };
+  return new Promise((resolve, reject) => {
+    http
+      .get({ ...request, headers: { host: url.host, ...headers } }, async (response) =>
+        resolve({ status: response.statusCode, body: await text(response) }),
+      )
+      .on('upgrade', (response, socket) => resolve({ status: response.statusCode, body: socket.destroy() && '' }))
+      .on('error', reject);
+  });
+}
+
+/** A Node server that answers with its database's name and the rows of `items`. */
+export const itemsServer = `const pool = new (require('pg').Pool)({ connectionString: process.env.DATABASE_URL });
+require('node:http').createServer(async (request, response) => {
+  const { rows } = await pool.query('select current_database() as database, array(select name from items order by 1) as items');
+  response.end(JSON.stringify(rows[0]));
+}).listen(process.env.PORT || 3000, '127.0.0.1');
+`;
+
+/** A Next application, in `folder`, whose page shows the value of `expression`. */
+export function nextApp(expression, imports = '', folder = '.') {
+  return {
+    [`${folder}/app/layout.js`]: 'export default ({ children }) => <html><body>{children}</body></html>;\n',
+    [`${folder}/app/page.js`]: `${imports}
+export const dynamic = 'force-dynamic';
+export default async function Page() {
+  return <main>{${expression}}</main>;
+}
+`,
+  };
+}
