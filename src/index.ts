@@ -6,6 +6,7 @@ export { type ErrorCode, IsolateError } from './errors.js';
 export type { IntegrateOptions, IntegrateResult } from './hosts/integrate.js';
 export type { TmuxOptions, TmuxSession } from './hosts/tmux.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
+export type { AdoptOptions } from './task/adopt.js';
 export type * from './task/databases/types.js';
 export type { Diagnosis } from './task/doctor.js';
 export type { DownOptions, DownResult } from './task/down.js';
@@ -37,6 +38,8 @@ function operation<Arguments extends unknown[], Result>(
 export const init = operation(async () => (await import('./task/init.js')).init);
 /** Creates a task, or brings an existing one in line with its profile, lockfile and migrations. */
 export const up = operation(async () => (await import('./task/up.js')).up);
+/** Gives a worktree that something else created the runtime of a task. */
+export const adopt = operation(async () => (await import('./task/adopt.js')).adopt);
 /** Tears tasks down. Without `force` it refuses one that holds uncommitted work. */
 export const down = operation(async () => (await import('./task/down.js')).down);
 /** Runs a command in a task. A status other than 0 is a result, and not a failure. */

@@ -12,7 +12,7 @@ export interface TaskOptions extends Options {
   name?: string;
 }
 
-export type TaskState = 'creating' | 'ready' | 'failed' | 'missing' | 'removing';
+export type TaskState = 'creating' | 'ready' | 'untrusted' | 'failed' | 'missing' | 'removing';
 
 export interface ProcessInfo {
   state: 'running' | 'stopped';
@@ -82,6 +82,8 @@ export interface RemovedTask {
   name: string;
   path: string;
   branch: string | null;
+  /** Whether the folder stays, with the tool that made it. */
+  adopted: boolean;
   branchDeleted: boolean;
   databases: string[];
   /** `container`, `redis` and compose services, which went with their data. */

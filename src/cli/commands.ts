@@ -1,3 +1,4 @@
+import { addAdopt } from './commands/adopt.js';
 import { addCompletions } from './commands/completions.js';
 import { addDb } from './commands/db.js';
 import { addDoctor } from './commands/doctor.js';
@@ -22,6 +23,7 @@ import type { AddCommand } from './program.js';
 export const commands: AddCommand[] = [
   addInit,
   addUp,
+  addAdopt,
   addExec,
   addPath,
   addEnv,

@@ -22,6 +22,12 @@ const worktree = z.object({
   furnished: z.optional(z.boolean()),
   /** The saved task that the folder is made from. */
   restores: z.optional(z.string()),
+  /** Set when another tool made the worktree and owns it. Names the file in git's folder that marks it as the task's. */
+  adopted: z.optional(z.string()),
+  /** Whether it holds a stranger's code, and so gets its files and nothing more. */
+  untrusted: z.optional(z.boolean()),
+  /** The newest commit of its pull request that it has had. */
+  pullRequestHead: z.optional(z.string()),
   /** Our lines in the repository's `info/exclude`. */
   excludes: z.array(z.string()),
 });

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, IsolateError } from '../errors.js';
-import { namesIn, readLine } from '../system/files.js';
+import { entryAt, namesIn, readLine } from '../system/files.js';
 import { git, tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
 import { writeWhole } from '../system/write.js';
@@ -45,6 +45,9 @@ export function readRepoEntry(id: string): z.output<typeof entrySchema> | undefi
 }
 
 const idFile = (gitDir: string): string => join(gitDir, 'isolate', 'id');
+
+/** The settings of an untrusted worktree, under the git folder. They are there for as long as it is untrusted. */
+export const shieldName = (admin: string): string => `isolate/untrusted-${admin}.config`;
 
 /** Guards git's worktree table and branches. It is in the repository, which several homes may share. */
 export const repoLock = (repo: Repo): string => join(repo.gitDir, 'isolate', 'lock');
@@ -105,5 +108,12 @@ export async function sourceCheckout(repo: Repo): Promise<string | undefined> {
   const head = readLine(join(repo.gitDir, 'HEAD'))?.replace('ref: ', '') ?? '';
   const checkout = await git(repo.gitDir, ['for-each-ref', '--format=%(worktreepath)', head]);
   // Git names the bare repository itself when its default branch has no checkout.
-  return checkout && checkout !== repo.gitDir ? checkout : repo.checkout;
+  return checkout && checkout !== repo.gitDir ? checkout : trustedCheckout(repo);
+}
+
+/** The checkout in which the command runs, unless it holds a stranger's code. */
+export function trustedCheckout(repo: Repo): string | undefined {
+  const { checkout, gitDir } = repo;
+  const link = checkout !== undefined && entryAt(join(checkout, '.git'))?.isFile() && readLine(join(checkout, '.git'));
+  return link && entryAt(join(gitDir, shieldName(basename(link)))) ? undefined : checkout;
 }

@@ -36,6 +36,7 @@ export async function buildTask(job: Job): Promise<void> {
 
 async function pipeline(job: Job): Promise<void> {
   const { repo, task, progress } = job;
+  if (task.worktree.untrusted) return ensureWorktree(job, tagFor(task, 'step'));
   const isNew = task.worktree.device === undefined;
   const source = await sourceCheckout(repo);
   const blocked = Object.keys(inheritedStandIns(task));

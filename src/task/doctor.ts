@@ -9,7 +9,7 @@ import { Progress } from '../progress.js';
 import { earlyValues } from '../resources/env/values.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
-import type { Repo } from '../state/repo.js';
+import { type Repo, trustedCheckout } from '../state/repo.js';
 import type { TaskOptions } from '../types.js';
 import { reportStale } from './health.js';
 import { currentTask, openRepo, requireTask, tasksOf } from './open.js';
@@ -49,7 +49,7 @@ const distinct = <T>(items: T[]): T[] => [...new Map(items.map((item) => [JSON.s
 
 async function examineProject(repo: Repo, task: TaskRecord | undefined, progress: Progress): Promise<Finding[]> {
   const { profile, hostEnv } = await profileFor(repo, task);
-  const checkout = task?.state === 'ready' ? task.worktree.path : repo.checkout;
+  const checkout = task?.state === 'ready' && !task.worktree.untrusted ? task.worktree.path : trustedCheckout(repo);
   const values = earlyValues(task ?? { name: '', slug: '', hostEnv, repo: { ...repo, id: '', slug: repo.name } });
   const findings = await attempt('machine', () => checkPostgres(profile, repo.path, values, progress));
   if (checkout) findings.push(...checkPackageManager(profile, checkout), ...(await checkProfile(profile, checkout)));

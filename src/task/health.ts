@@ -14,7 +14,8 @@ export async function stateOf(task: TaskRecord): Promise<TaskState> {
     return settled === 'creating' ? 'failed' : (settled ?? state);
   }
   const isGone = worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path);
-  return state !== 'removing' && isGone ? 'missing' : state;
+  if (state !== 'removing' && isGone) return 'missing';
+  return state === 'ready' && worktree.untrusted ? 'untrusted' : state;
 }
 
 /** Finds the work whose files have changed since it was done, and says so. */

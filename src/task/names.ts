@@ -4,8 +4,11 @@ import { hash } from '../system/hash.js';
 const nameLimit = 200;
 const slugLimit = 48;
 
+export const isName = (name: string): boolean =>
+  /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@/-]*$/u.test(name) && !name.includes('..') && name.length <= nameLimit;
+
 export function checkName(name: string): void {
-  if (/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@/-]*$/u.test(name) && !name.includes('..') && name.length <= nameLimit) return;
+  if (isName(name)) return;
   throw new IsolateError(
     'invalid_name',
     `${JSON.stringify(name.slice(0, nameLimit))} cannot be the name of a task.`,
@@ -33,4 +36,10 @@ export async function inventName(isTaken: (name: string) => boolean): Promise<st
     const name = humanId({ separator: '-', capitalize: false });
     if (!isTaken(name)) return name;
   }
+}
+
+export function firstFree(name: string, isTaken: (name: string) => boolean): string {
+  let candidate = name;
+  for (let count = 2; isTaken(candidate); count++) candidate = `${name}-${count}`;
+  return candidate;
 }

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { IsolateError } from '../errors.js';
+import { loadProfile } from '../profile/load.js';
 import { expand, expandAll, type Values } from '../profile/references.js';
 import type { Progress } from '../progress.js';
 import { envLine } from '../resources/env/spelling.js';
@@ -9,8 +10,10 @@ import { allocateRange, nameSlots, type Range, releaseRange } from '../resources
 import { portsNeeded, withServicePorts } from '../resources/services/ports.js';
 import { type BranchPlan, planBranch } from '../resources/worktree/branch.js';
 import { checkPathIsFree } from '../resources/worktree/create.js';
-import type { TaskRecord } from '../state/record.js';
-import type { KnownRepo } from '../state/repo.js';
+import type { PullRequest } from '../resources/worktree/pull-request.js';
+import { isUntrusted } from '../resources/worktree/strangers.js';
+import type { TaskRecord, WorktreeRecord } from '../state/record.js';
+import { type KnownRepo, trustedCheckout } from '../state/repo.js';
 import { recordPath, saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { isWithin, realPath, resolveUserPath } from '../system/files.js';
@@ -22,14 +25,15 @@ export interface Request {
   name: string;
   base?: string;
   branch?: string;
-  /** For `recover`: the branch is settled, and the folder comes from this saved task. */
-  restores?: { id: string; branch: BranchPlan };
+  /** What is settled already: for `recover` the branch, and for `adopt` the folder too. */
+  worktree?: BranchPlan & Partial<WorktreeRecord>;
+  pull?: PullRequest;
 }
 
 /** Names all that a new task will own and writes its record. Whatever is refused here has created nothing. */
 export async function planTask(repo: KnownRepo, request: Request, progress: Progress): Promise<TaskRecord> {
   const { profile, file, hostEnv } = await profileFor(repo);
-  const { name, restores } = request;
+  const { name, worktree: settled, pull } = request;
   const id = randomId(12);
   const slug = slugOf(name);
   const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
@@ -37,23 +41,34 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   const values = earlyValues(basics);
 
   const path = join(realPath(resolveUserPath(repo.path, expand(profile.worktree.root, values))), slug);
-  if (isWithin(path, repo.path)) {
+  if (!settled?.adopted && isWithin(path, repo.path)) {
     const hint = 'Choose another name, or change `worktree.root` in the profile.';
     throw new IsolateError('in_the_way', `${path} holds the main checkout, and cannot be a task.`, hint);
   }
-  checkPathIsFree(path);
+  if (!settled?.adopted) checkPathIsFree(path);
   const branch = request.branch ?? expand(profile.worktree.branch, values);
-  const base = request.base ?? expand(profile.worktree.base, values);
+  const base = pull?.head ?? request.base ?? expand(profile.worktree.base, values);
   const [branchPlan, postgres, services] = await together([
-    restores?.branch ?? planBranch(repo, branch, base, progress),
+    settled ?? planBranch(repo, branch, base, progress),
     postgresFor(basics, values, progress),
-    servicesFor(basics, repo.checkout ?? repo.path),
+    servicesFor(basics, trustedCheckout(repo) ?? repo.path),
   ]);
   if (request.base !== undefined && (!branchPlan.ownsBranch || branchPlan.tracks)) {
     progress.notice(`The branch ${branch} exists already, so --base was not used.`);
   }
+  if (pull && branchPlan.start !== pull.head) {
+    progress.notice(`The branch ${branch} exists already, and is not at the head of the pull request.`);
+  }
 
-  const worktree = { path, admin: `${slug}-${id}`, ...branchPlan, restores: restores?.id, excludes: [] };
+  const untrusted = settled?.untrusted ?? (pull?.untrusted || (await isUntrusted(repo, branchPlan.start)));
+  const worktree = {
+    path,
+    admin: `${slug}-${id}`,
+    ...branchPlan,
+    untrusted,
+    pullRequestHead: pull?.head,
+    excludes: [],
+  };
   const fresh = {
     createdAt: new Date().toISOString(),
     state: 'creating' as const,
@@ -61,7 +76,9 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
     blocked: {},
     done: {},
   };
-  return reservePorts({ ...basics, ...fresh, ...services, worktree, postgres });
+  // A stranger's task has no profile, and so no secret, database or step, until it is trusted.
+  const none = { profile: loadProfile([], {}).profile, profileFile: null, hostEnv: {} };
+  return reservePorts({ ...basics, ...fresh, worktree, ...(untrusted ? none : { ...services, postgres }) });
 }
 
 /** Brings the record of an existing task in line with its profile. */

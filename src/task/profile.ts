@@ -1,13 +1,14 @@
 import { type LoadedProfile, loadProfile, parseProfile, profileName } from '../profile/load.js';
 import { hostEnvironment } from '../resources/env/inherited.js';
 import type { TaskRecord } from '../state/record.js';
-import { type Repo, sourceCheckout } from '../state/repo.js';
+import { type Repo, sourceCheckout, trustedCheckout } from '../state/repo.js';
 import { readTasks } from '../state/tasks.js';
 import { tryGit } from '../system/git.js';
 
 /** The profile that governs a task: its own checkout's, or for a new one, that of the checkout we run in. */
 export async function profileFor(repo: Repo, task?: TaskRecord): Promise<LoadedProfile> {
-  const own = task?.worktree.device === undefined ? repo.checkout : task.worktree.path;
+  if (task?.worktree.untrusted) return loadProfile([], {});
+  const own = task?.worktree.device === undefined ? trustedCheckout(repo) : task.worktree.path;
   const checkouts = [own, await sourceCheckout(repo)].filter((folder) => folder !== undefined);
   // Inside a task, the caller's own values are hidden behind the task's, and only its record still has them.
   const callerId = process.env.ISOLATE_TASK_ID;

@@ -19,6 +19,10 @@ export async function requireReady({ task }: Job): Promise<void> {
   const { name, failure } = task;
   const state = await stateOf(task);
   if (state === 'ready') return;
+  if (state === 'untrusted') {
+    const hint = `Read its files, then run \`isolate up ${name} --trust\`.`;
+    throw new IsolateError('task_not_ready', `${name} holds a stranger's code, and is not trusted.`, hint);
+  }
   const resumable = state === 'failed' || state === 'creating';
   throw new IsolateError(
     'task_not_ready',

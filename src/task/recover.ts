@@ -9,6 +9,7 @@ import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { readSaved, type SavedRecord } from '../state/saved.js';
 import { saveTask } from '../state/tasks.js';
 import type { Options, SavedTask, Task } from '../types.js';
+import { firstFree } from './names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
 import { currentSaved, describeSaved } from './saved.js';
@@ -72,8 +73,9 @@ export async function recover(options: RecoverOptions): Promise<Task> {
         if (existing || !readSaved(repo.id, saved.id)) {
           throw new IsolateError('in_the_way', `Another command has just made ${name}.`, 'Run the command again.');
         }
-        const restores = { id: saved.id, branch: await branchFor(repo, saved, progress) };
-        const planned = await planTask(repo, { name, restores }, progress);
+        const branch = await branchFor(repo, saved, progress);
+        const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
+        const planned = await planTask(repo, { name, worktree }, progress);
         await ensureWorktree(
           { repo, task: planned, progress },
           { ...environmentFor(planned), ...tagFor(planned, 'step') },
@@ -103,10 +105,4 @@ async function branchFor(repo: KnownRepo, saved: SavedRecord, progress: Progress
   if (branch !== saved.branch)
     progress.notice(`The branch ${saved.branch} has moved on or is in use, so the task is on ${branch}.`);
   return { ...plan, branch, ownsBranch: true };
-}
-
-function firstFree(name: string, isTaken: (name: string) => boolean): string {
-  let candidate = name;
-  for (let count = 2; isTaken(candidate); count++) candidate = `${name}-${count}`;
-  return candidate;
 }

@@ -81,10 +81,11 @@ function refusal(name: string, work: string[]): IsolateError {
   );
 }
 
-const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' | 'path' | 'branch'> => ({
+const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' | 'path' | 'branch' | 'adopted'> => ({
   name,
   path: worktree.path,
-  branch: worktree.branch,
+  branch: worktree.branch || null,
+  adopted: worktree.adopted !== undefined,
 });
 
 async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {

@@ -2,6 +2,7 @@ import { codeOf, explain, IsolateError } from '../errors.js';
 import { endProcesses } from '../processes/end.js';
 import { Progress } from '../progress.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
+import { fetchPullRequest, parsePullRequest } from '../resources/worktree/pull-request.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
@@ -20,27 +21,49 @@ export interface UpOptions extends TaskOptions {
   branch?: string;
   /** Start its dev servers too. */
   start?: boolean;
+  /** Let the task run, though it holds a pull request from a fork. It holds for the commit that is checked out. */
+  trust?: boolean;
 }
 
 /** Creates the task, or brings an existing one in line with its profile, lockfile and migrations. */
 export async function up(options: UpOptions = {}): Promise<Task> {
-  if (options.name !== undefined) checkName(options.name);
+  const request = parsePullRequest(options.name);
+  const given = request ? `pr-${request.number}` : options.name;
+  if (given !== undefined) checkName(given);
+  if (request && options.base !== undefined) {
+    throw new IsolateError('usage', 'A pull request has a base of its own.', 'Leave out --base.');
+  }
   const progress = new Progress(options.onProgress);
   const repo = await registerRepo(await openRepo(options.cwd));
-  const name = options.name ?? currentTask(repo)?.name ?? (await inventName((name) => !!taskNamed(repo, name)));
+  const name = given ?? currentTask(repo)?.name ?? (await inventName((name) => !!taskNamed(repo, name)));
 
   return withTask(repo, name, async (existing) => {
+    const { base, branch, trust = false } = options;
+    const pull = request && !existing ? await fetchPullRequest(repo, request, progress) : undefined;
+    if (request && existing) {
+      await (await import('./trust.js')).followPullRequest({ repo, task: existing, progress }, request, trust);
+    }
     const task = existing
       ? await resume(repo, existing, options, progress)
-      : await planTask(repo, { name, base: options.base, branch: options.branch }, progress);
-    return finish({ repo, task, progress }, options.start);
+      : await planTask(repo, { name, base, branch, pull }, progress);
+    const job = { repo, task, progress };
+    if (task.worktree.untrusted && trust) {
+      await buildTask(job);
+      await (await import('./trust.js')).grantTrust(job);
+    }
+    return finish(job, options.start);
   });
 }
 
 /** Builds a planned task and hands it to the caller. @internal */
 export async function finish(job: Job, start = false): Promise<Task> {
   await buildTask(job);
-  if (start) await (await import('../processes/servers/start.js')).startServers(job, []);
+  const { name, worktree } = job.task;
+  if (worktree.untrusted) {
+    job.progress.notice(
+      `${name} has commits that are on no branch of origin, so it got its files and nothing more. Read them, then run \`isolate up ${name} --trust\`.`,
+    );
+  } else if (start) await (await import('../processes/servers/start.js')).startServers(job, []);
   return disposable(await describe(job, await reportStale(job)));
 }
 

@@ -26,6 +26,7 @@ export function addDown(cli: Cli): void {
 export function renderRemoved(task: RemovedTask, dryRun: boolean): string {
   const { name, branch, branchDeleted, databases, services, volumes, processes, saved } = task;
   const rows = [
+    ...(task.adopted ? [['folder', `${task.path}, left with its owner`]] : []),
     ...(branch ? [['branch', `${branch}, ${branchDeleted ? 'deleted' : 'kept with its commits'}`]] : []),
     ...databases.map((database) => ['database', `${database}, dropped`]),
     ...(services.length > 0 ? [['services', `${services.join(', ')}, removed with their data`]] : []),

@@ -2,6 +2,7 @@ import { exec, up } from '../../index.js';
 import type { Cli } from '../program.js';
 import { renderTask } from '../render.js';
 import { openInTmux } from '../tmux.js';
+import { confirmTrust } from '../trust.js';
 
 export function addUp(cli: Cli): void {
   const { terminal } = cli;
@@ -10,15 +11,23 @@ export function addUp(cli: Cli): void {
       'up feature-auth --start',
       'up hotfix --base release/1.4',
       'up fix -- claude',
+      'up pr:1234',
     ])
     .usage('[options] [task] [-- <command>]')
-    .argument('[task]', 'default: the task you are in, or a new one with an invented name')
+    .argument(
+      '[task]',
+      'default: the task you are in, or a new one with an invented name. For a pull request: pr:<number> or its URL',
+    )
     .option('--base <ref>', "what a new branch starts from: fresh (origin's default branch), head or a ref")
     .option('--branch <branch>', 'the branch to create or check out')
     .option('--start', 'start its dev servers too')
     .option('--tmux', 'open it, or run the command, in a tmux session of its own')
+    .option('--trust', 'let a pull request from a fork run, with your secrets')
     .action(async (name, flags) => {
-      const task = await up({ ...cli.options(), ...flags, name });
+      let task = await up({ ...cli.options(), ...flags, name });
+      if (task.state === 'untrusted' && (await confirmTrust(terminal, task))) {
+        task = await up({ ...cli.options(), ...flags, name: task.name, trust: true });
+      }
       const command = cli.trailing();
       if (flags.tmux) return openInTmux(cli, task, command);
       if (command.length === 0) return terminal.result(task, renderTask);

@@ -21,6 +21,9 @@ export interface History {
 }
 
 export async function historyOf(repo: Repo, worktree: WorktreeRecord): Promise<History> {
+  if (worktree.adopted) {
+    return { branch: worktree.branch, tip: undefined, detachedAt: undefined, stranded: [], ownBranch: undefined };
+  }
   const admin = adminFolder(repo, worktree);
   const head = await headOf(admin);
   const rebased = ['rebase-merge', 'rebase-apply'].map((folder) => readLine(join(admin, folder, 'head-name')));
@@ -54,6 +57,8 @@ export async function judgeBranch(repo: Repo, worktree: WorktreeRecord): Promise
   const hasNothingBeyond = async (others: string[]): Promise<boolean> =>
     (await git(repo.path, ['rev-list', '--max-count=1', tip, '--not', ...others])) === '';
 
+  // Origin keeps the head of a pull request.
+  if (tip === worktree.pullRequestHead) return { tip, fate: 'delete' };
   if (targets.has(tip) || (await hasNothingBeyond([...targets]))) return { tip, fate: 'delete' };
   const otherRefs = [`--exclude=${worktree.branch}`, '--branches', '--tags', '--remotes'];
   if (tip === worktree.start && (await hasNothingBeyond(otherRefs))) return { tip, fate: 'delete' };

@@ -13,6 +13,7 @@ import { addExcludes } from './excludes.js';
 import { relink } from './links.js';
 import { adminFolder, isWorktreeOf, stagingFolder } from './location.js';
 import { restoreInto } from './restore.js';
+import { shield } from './shield.js';
 import { initSubmodules } from './submodules.js';
 
 export function checkPathIsFree(path: string): void {
@@ -22,16 +23,21 @@ export function checkPathIsFree(path: string): void {
   throw new IsolateError('in_the_way', message, 'Move that away, or give a new task another name.');
 }
 
+/** May fill the new, empty checkout from a cache. Git then writes only the files that differ. */
+export type Prefill = (staging: string, admin: string) => Promise<void>;
+
 /** Makes the worktree, or finishes making it. `env` marks the commands as the task's. */
-export async function ensureWorktree(job: Job, env: Variables): Promise<void> {
+export async function ensureWorktree(job: Job, env: Variables, prefill?: Prefill): Promise<void> {
   const { repo, task, progress } = job;
   const { worktree } = task;
-  if (!isWorktreeOf(worktree, worktree.path)) await progress.step('checkout', () => checkOut(job, env));
+  if (worktree.adopted) return;
+  if (!isWorktreeOf(worktree, worktree.path)) await progress.step('checkout', () => checkOut(job, env, prefill));
   relink(repo, worktree);
   if (worktree.furnished) return;
 
   worktree.device = statSync(worktree.path).dev;
   saveTask(task);
+  if (worktree.untrusted) return;
   await initSubmodules(job, env);
   // Git runs this hook for a checkout of its own, and would not for ours.
   const hook = ['post-checkout', '--', '0'.repeat(worktree.start.length), worktree.start, '1'];
@@ -40,7 +46,7 @@ export async function ensureWorktree(job: Job, env: Variables): Promise<void> {
   worktree.furnished = true;
 }
 
-async function checkOut(job: Job, env: Variables): Promise<void> {
+async function checkOut(job: Job, env: Variables, prefill?: Prefill): Promise<void> {
   const { repo, task } = job;
   const { worktree } = task;
   const staging = stagingFolder(worktree);
@@ -52,6 +58,7 @@ async function checkOut(job: Job, env: Variables): Promise<void> {
 
   // Only the entry in git's table needs the lock. The files, which take the time, come after.
   await withLock(repoLock(repo), async () => {
+    if (worktree.untrusted) await shield(repo, worktree);
     const add = ['worktree', 'add', '--quiet', '--no-checkout'];
     const { branch, tracks, base, start } = worktree;
     const create = ['-b', branch, tracks ? '--track' : '--no-track', staging, tracks && base ? base : start];
@@ -62,6 +69,7 @@ async function checkOut(job: Job, env: Variables): Promise<void> {
     git(staging, ['-c', 'checkout.workers=0', 'read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], {
       env,
     });
+  if (!worktree.restores) await prefill?.(staging, adminFolder(repo, worktree));
   await (worktree.restores ? restoreInto(job, worktree.restores, checkOutFiles) : checkOutFiles());
   renameSync(staging, worktree.path);
 }

@@ -12,12 +12,10 @@ const freshMilliseconds = 60 * 60 * 1000;
 const patienceMilliseconds = 5000;
 
 /** Fetches origin if nobody has in the last hour, and says whether it did. Being offline is no failure. */
-export async function refreshOrigin(repo: Repo, progress: Progress): Promise<boolean> {
+export async function refreshOrigin(repo: Repo, progress: Progress, maxAge = freshMilliseconds): Promise<boolean> {
   const attempt = join(repo.gitDir, 'isolate', 'fetched');
   const isFresh = (): boolean =>
-    [join(repo.gitDir, 'FETCH_HEAD'), attempt].some(
-      (file) => Date.now() - (entryAt(file)?.mtimeMs ?? 0) < freshMilliseconds,
-    );
+    [join(repo.gitDir, 'FETCH_HEAD'), attempt].some((file) => Date.now() - (entryAt(file)?.mtimeMs ?? 0) < maxAge);
   const lock = `${attempt}.lock`;
   if (isFresh() && !entryAt(lock)) return false;
 
@@ -28,7 +26,7 @@ export async function refreshOrigin(repo: Repo, progress: Progress): Promise<boo
         await fetchOrigin(repo, [], patienceMilliseconds);
       } catch (error) {
         const [reason] = redact(messageOf(error)).trim().split('\n');
-        progress.notice(`origin could not be fetched, so the task starts from what was fetched before (${reason}).`);
+        progress.notice(`origin could not be fetched, so what was fetched before is used (${reason}).`);
       }
     });
     writeWhole(attempt, '');
@@ -37,6 +35,15 @@ export async function refreshOrigin(repo: Repo, progress: Progress): Promise<boo
 }
 
 export async function fetchOrigin(repo: Repo, refspecs: string[], milliseconds: number): Promise<void> {
+  await askOrigin(
+    repo,
+    ['fetch', '--no-recurse-submodules', '--no-auto-gc', '--verbose', 'origin', ...refspecs],
+    milliseconds,
+  );
+}
+
+/** Runs a git command that uses the network, and so may hang. */
+export async function askOrigin(repo: Repo, args: string[], milliseconds: number): Promise<string> {
   const { simpleGit } = await import('simple-git');
   const env = { ...ownEnvironment(), GIT_TERMINAL_PROMPT: '0' };
   const client = simpleGit({
@@ -45,5 +52,5 @@ export async function fetchOrigin(repo: Repo, refspecs: string[], milliseconds: 
     // These are the user's own settings, such as their SSH command.
     allowEnvironment: Object.keys(env),
   });
-  await client.env(env).raw(['fetch', '--no-recurse-submodules', '--no-auto-gc', '--verbose', 'origin', ...refspecs]);
+  return client.env(env).raw(args);
 }

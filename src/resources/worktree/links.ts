@@ -12,7 +12,7 @@ import { adminFolder, isWorktreeOf, linkedGitDir } from './location.js';
 export function relink(repo: Repo, worktree: WorktreeRecord): void {
   const admin = adminFolder(repo, worktree);
   const link = join(worktree.path, '.git');
-  if (!entryAt(admin) || !isWorktreeOf(worktree, worktree.path)) return;
+  if (worktree.adopted || !entryAt(admin) || !isWorktreeOf(worktree, worktree.path)) return;
   if (linkedGitDir(worktree.path) !== admin) writeWhole(link, `gitdir: ${admin}\n`);
   if (resolve(admin, readLine(join(admin, 'gitdir')) ?? '') !== link) writeWhole(join(admin, 'gitdir'), `${link}\n`);
 }

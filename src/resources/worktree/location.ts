@@ -9,7 +9,9 @@ type GitDir = Pick<Repo, 'gitDir'>;
 export const adminFolder = (repo: GitDir, { admin }: WorktreeRecord): string => join(repo.gitDir, 'worktrees', admin);
 
 /** Where the folder is put together, so that it is whole from its first moment at its own path. */
-export const stagingFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), admin);
+export const stagingFolder = ({ path, admin, adopted }: WorktreeRecord): string =>
+  // An adopted worktree is never staged, and its `admin` is often the name of its own folder.
+  join(dirname(path), adopted ? `${admin}-${adopted}` : admin);
 
 /** Where the folder goes to be deleted, so that it is whole until its last moment at its own path. */
 export const trashFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), `.trash-${admin}`);
@@ -25,9 +27,20 @@ export function linkedGitDir(checkout: string): string | undefined {
   return target && resolve(checkout, target);
 }
 
+/** Git gives the name of a removed worktree to the next, so an adopted one is known by this file in git's folder. */
+export const adoptionMark = (admin: string, mark: string): string => join(admin, `isolate-${mark}`);
+
+/** Whether git's table still has the worktree. */
+export function isListed(repo: GitDir, worktree: WorktreeRecord): boolean {
+  const admin = adminFolder(repo, worktree);
+  return entryAt(worktree.adopted ? adoptionMark(admin, worktree.adopted) : admin) !== undefined;
+}
+
 /** Whether the folder is this task's worktree, and not something else that stands at its path. */
-export function isWorktreeOf(worktree: WorktreeRecord, folder: string): boolean {
-  return entryAt(folder)?.isDirectory() === true && basename(linkedGitDir(folder) ?? '') === worktree.admin;
+export function isWorktreeOf({ admin, adopted }: WorktreeRecord, folder: string): boolean {
+  const linked = entryAt(folder)?.isDirectory() ? linkedGitDir(folder) : undefined;
+  if (linked === undefined || basename(linked) !== admin) return false;
+  return !adopted || entryAt(adoptionMark(linked, adopted)) !== undefined;
 }
 
 /** Where the task's folder is now. It may have been moved by git, or along with the repository. */
@@ -39,7 +52,7 @@ export function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): str
   return [
     ...(known ? [dirname(resolve(admin, known))] : []),
     resolve(repo.path, relative(task.repo.path, worktree.path)),
-  ].find((folder) => basename(folder) !== worktree.admin && isWorktreeOf(worktree, folder));
+  ].find((folder) => basename(folder) !== basename(stagingFolder(worktree)) && isWorktreeOf(worktree, folder));
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */

@@ -9,15 +9,19 @@ import { tryGit } from '../../system/git.js';
 import { runProgram } from '../../system/program.js';
 import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
+import { releaseAdopted } from './adopted.js';
 import { type History, judgeBranch } from './commits.js';
 import { removeExcludes } from './excludes.js';
 import { hasUnpushed } from './head.js';
 import { adminFolder, adminTrash, isWorktreeOf, stagingFolder, trashFolder } from './location.js';
+import { unshield } from './shield.js';
 import { type Holdings, holdingsOf, nothingHeld } from './work.js';
 
 /** The one gate before a worktree is removed: what would be lost with it. */
 export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
   const { worktree } = task;
+  // The folder stays with its owner, so nothing in it is at stake.
+  if (worktree.adopted) return nothingHeld();
   const admin = adminFolder(repo, worktree);
   const held = isWorktreeOf(worktree, worktree.path)
     ? await holdingsOf(worktree.path, admin, (path) => isUntouchedEnvFile(task, path))
@@ -68,11 +72,16 @@ async function holdingsWithoutFolder(admin: string, device: number | undefined, 
 export async function removeWorktree(job: Job, { ownBranch }: History): Promise<boolean> {
   const { repo, task } = job;
   const { worktree } = task;
+  if (worktree.adopted) {
+    releaseAdopted(job, worktree.adopted);
+    return false;
+  }
   const admin = adminFolder(repo, worktree);
   if (isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, trashFolder(worktree));
   return withLock(repoLock(repo), async () => {
     // Only our own entry: `git worktree prune` would also drop those of worktrees on an unmounted disk.
     if (entryAt(admin)) renameSync(admin, adminTrash(repo, worktree));
+    if (worktree.untrusted) await unshield(repo, worktree);
     if (!ownBranch || ownBranch.fate === 'keep') return false;
     // Judged again under the lock, since another task's branch may have been what held these commits.
     const now = await judgeBranch(repo, worktree);
@@ -82,17 +91,21 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
   });
 }
 
+/** What is left on disk once the worktree has been removed. */
+export const trashOf = ({ repo, task: { worktree } }: Job): string[] =>
+  [trashFolder(worktree), stagingFolder(worktree), adminTrash(repo, worktree)].filter(entryAt);
+
 /** Deletes the files, which is the slow part. `rm` never follows a link. */
 export async function emptyTrash(job: Job): Promise<void> {
   const { worktree } = job.task;
-  const folders = [trashFolder(worktree), stagingFolder(worktree), adminTrash(job.repo, worktree)].filter(entryAt);
+  const folders = trashOf(job);
   if (folders.length > 0 && (await runProgram('rm', ['-rf', '--', ...folders])).status !== 0) {
     // Some tools make their folders read-only.
     await runProgram('find', [...folders, '-type', 'd', '-exec', 'chmod', 'u+rwx', '{}', ';']);
     for (const folder of folders) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }
   await removeExcludes(job);
-  await withLock(repoLock(job.repo), async () => removeIfEmpty(dirname(worktree.path)));
+  if (!worktree.adopted) await withLock(repoLock(job.repo), async () => removeIfEmpty(dirname(worktree.path)));
 }
 
 function removeIfEmpty(folder: string): void {
