@@ -3,6 +3,7 @@ import { join, posix } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { parse as parseYaml } from 'yaml';
 import * as z from 'zod/mini';
+import { $ZodError } from 'zod/v4/core';
 import { IsolateError, messageOf } from '../../errors.js';
 import { detectProject, installCommand } from '../../resources/dependencies/managers.js';
 import { ifPresent, readText } from '../../system/files.js';
@@ -109,7 +110,7 @@ export function readData<T>(project: Project, file: string, parse: (text: string
   try {
     return text === undefined ? undefined : parse(text);
   } catch (cause) {
-    const [reason] = messageOf(cause instanceof z.core.$ZodError ? 'it holds no object' : cause).split('\n');
+    const [reason] = messageOf(cause instanceof $ZodError ? 'it holds no object' : cause).split('\n');
     throw new IsolateError('invalid_file', `${path} cannot be read: ${reason}`, 'Fix it, then run `isolate init`.', {
       cause,
     });
