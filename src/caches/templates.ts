@@ -63,8 +63,9 @@ export class Templates {
     return result;
   }
 
-  async has(layer: Layer): Promise<boolean> {
-    return (await this.#ready(this.#nameOf(layer.key))) !== undefined;
+  /** The layer's template, if it has been built. */
+  find(layer: Layer): Promise<Template | undefined> {
+    return this.#ready(this.#nameOf(layer.key));
   }
 
   async #use<T>(layer: Layer, use: (template: Template) => Promise<T>): Promise<T> {

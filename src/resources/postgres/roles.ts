@@ -11,10 +11,13 @@ export async function roleExists({ admin }: Server, role: string): Promise<boole
   return (await admin.run('SELECT 1 FROM pg_roles WHERE rolname = $1', [role])).length > 0;
 }
 
+/** The clause that lets a role log in with this password. */
+export const loginWith = (password: string): string => `LOGIN PASSWORD ${literal(verifierFor(password))}`;
+
 /** Creates a role that can log in and create databases, or gives the one that is there this password. */
 export async function putRole(server: Server, role: string, password: string): Promise<void> {
   const name = identifier(role);
-  const login = `LOGIN PASSWORD ${literal(verifierFor(password))}`;
+  const login = loginWith(password);
   if (await roleExists(server, role)) {
     await server.admin.run(`ALTER ROLE ${name} ${login}`);
     return;

@@ -38,7 +38,7 @@ async function draftEarly(site: Site, key: string): Promise<Early | undefined> {
   if (await findDatabase(site.server, databaseName(site.postgres, key))) return undefined;
   // Inputs that match nothing yet may be made by a setup step, and are judged after it.
   const recipe = await recipeFor(site, key).catch(() => undefined);
-  if (!recipe?.template || !(await templatesOf(site).has(recipe.template))) return undefined;
+  if (!recipe?.template || !(await templatesOf(site).find(recipe.template))) return undefined;
   return { template: recipe.template.key, history: await draft(site, recipe) };
 }
 

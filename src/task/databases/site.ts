@@ -18,12 +18,17 @@ export interface Site {
   envFiles(): Promise<EnvFiles | undefined>;
 }
 
-/** Runs `work` as the only one who changes the task's databases. */
-export function withSite<T>(place: Omit<Site, 'server'>, work: (site: Site) => Promise<T>): Promise<T> {
+/** Runs `work` as the only one who changes the task's databases. `beforeRole` may provide the task's role. */
+export function withSite<T>(
+  place: Omit<Site, 'server'>,
+  work: (site: Site) => Promise<T>,
+  beforeRole?: (server: Server) => Promise<void>,
+): Promise<T> {
   const { job, postgres } = place;
   return withServer(postgres.server, job.progress, (server) =>
     server.admin.withLock(postgres.prefix, async () => {
       const site = { ...place, server };
+      await beforeRole?.(server);
       await ensureOwner(site);
       return work(site);
     }),

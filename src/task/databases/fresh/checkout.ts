@@ -1,15 +1,21 @@
+import { join } from 'node:path';
+import { parse } from 'dotenv';
 import { IsolateError } from '../../../errors.js';
 import { loadProfile } from '../../../profile/load.js';
 import { referencesIn } from '../../../profile/references.js';
 import type { Profile } from '../../../profile/schema.js';
 import type { Progress } from '../../../progress.js';
+import { standInsFor } from '../../../resources/env/connections.js';
+import { envText, isLocalEnvFile } from '../../../resources/env/files.js';
+import { ignoredEntries } from '../../../resources/env/include.js';
 import { hostEnvironment } from '../../../resources/env/inherited.js';
 import { earlyValues } from '../../../resources/env/values.js';
 import { chooseServer } from '../../../resources/postgres/plan.js';
 import { urlFor } from '../../../resources/postgres/urls.js';
 import { recordSchema } from '../../../state/record.js';
 import { type Repo, registerRepo, sourceCheckout } from '../../../state/repo.js';
-import { without } from '../../../system/environment.js';
+import { type Variables, without } from '../../../system/environment.js';
+import { fields, git } from '../../../system/git.js';
 import { hash, randomId } from '../../../system/hash.js';
 import { plainSlug } from '../../names.js';
 import { chooseKey } from '../choose.js';
@@ -54,7 +60,7 @@ export async function standInForTask(found: Repo, run: string, progress: Progres
     ports: { first: 0, last: 0, named: Object.fromEntries(profile.ports.map((name) => [name, 0])) },
     postgres,
     envFiles: {},
-    blocked: {},
+    blocked: await connectionsIn(checkout, profile),
     done: {},
   });
   return { job: { repo, task, progress }, postgres, envFiles: async () => undefined };
@@ -71,4 +77,11 @@ function withoutServices(profile: Profile): Profile {
     container: undefined,
     compose: undefined,
   };
+}
+
+/** The checkout's env files lead to the developer's databases. Steps get stand-ins, which outrank such files. */
+async function connectionsIn(checkout: string, { shared }: Profile): Promise<Variables> {
+  const [tracked, ignored] = await Promise.all([git(checkout, ['ls-files', '-z', '*.env*']), ignoredEntries(checkout)]);
+  const texts = [...fields(tracked), ...ignored].filter(isLocalEnvFile).map((path) => envText(join(checkout, path)));
+  return standInsFor(parse(texts.join('\n')), (key) => shared.includes(key));
 }

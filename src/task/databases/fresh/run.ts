@@ -67,6 +67,9 @@ async function begin(place: Omit<Site, 'server'>, name: string, wanted?: string,
 
 /** What cannot be dropped now keeps its record, and the next run reclaims it. */
 export async function endRun({ record, site: { job, server } }: Pick<Run, 'record' | 'site'>): Promise<void> {
-  await dropRun(server, job.repo.id, record).catch(() => {});
+  await dropRun(server, job.repo.id, record)
+    // When this run began, the server may still have been at work for one that was killed.
+    .then(() => reclaimRuns(server, job.repo.id))
+    .catch(() => {});
   await server.admin.close();
 }

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { column, query, tablesOf } from '../support/postgres.js';
+import { addItem, builtIn, items, session, shop, usersServer, withoutRoles } from './support.js';
+
+const migrations = { '001.sql': 'create table items (name text);', '002.sql': 'create table orders ()' };
+
+/** A developer's database with the first migration, and the URL of a user who can only read it. */
+async function development(more = '') {
+  const own = await usersServer();
+  const name = `dev_${randomUUID().slice(0, 8)}`;
+  const password = `p@ss/${randomUUID()}`;
+  await query(own.url, `create database ${name}`);
+  const url = own.urlOf(name);
+  await query(
+    url,
+    `create table items (name text); insert into items values ('first'); ${more}
+     create schema migrator; create table migrator.done as select '001.sql' as name;
+     create role ${name} login password '${password}' in role pg_read_all_data; grant select on items to ${name};
+     alter database ${name} set search_path = public, migrator`,
+  );
+  const from = `postgresql://${name}:${encodeURIComponent(password)}@127.0.0.1:${own.port}/${name}?schema=public`;
+  return { url, from, password, name };
+}
+
+const starting = (from, postgres) => (migrate) => ({
+  profile: { ...postgres, databases: { main: { from, migrate } } },
+});
+
+test.each([
+  [builtIn, 'create extension pageinspect;'],
+  [withoutRoles, ''],
+])('on %s, a task starts from a copy, which pull refreshes, and the original is undisturbed', async (kind, more) => {
+  const dev = await development(more);
+  const developer = await session(dev.url);
+  await developer.query("begin; insert into items values ('pending')");
+  const { up, isolate, runs, expectNothingLeft } = await shop(kind, migrations, starting(dev.from));
+  const one = await up('one');
+  expect([await tablesOf(one.url), await items(one.url)]).toEqual([['items', 'orders'], ['first']]);
+  expect(await column(one.url, 'show search_path')).toEqual(['public, migrator']);
+  expect(one.notices).toEqual(
+    kind === builtIn ? [expect.stringContaining('needs a superuser')] : [expect.stringContaining('SERVER_URL')],
+  );
+  await addItem(one.url, 'mine');
+  await developer.query('commit');
+
+  const two = await up('two');
+  expect(two.notices).toContainEqual(expect.stringContaining('`isolate db pull` makes a new one'));
+  expect([await items(two.url), runs().length]).toEqual([['first'], 1]);
+  await isolate('db', 'pull', 'two');
+  expect([await items(two.url), await items(one.url)]).toEqual([
+    ['first', 'pending'],
+    ['first', 'mine'],
+  ]);
+
+  await developer.query("insert into migrator.done values ('003.sql')");
+  expect((await isolate('db', 'pull', 'two')).notices).toContainEqual(
+    expect.stringContaining('has migrations that are not in the files'),
+  );
+  await isolate('db', 'reset', 'one');
+  expect(await items(one.url)).toEqual(['first', 'pending']);
+  await expectNothingLeft();
+  expect([await tablesOf(dev.url), (await developer.query('table items')).rowCount]).toEqual([['items'], 2]);
+});
+
+test('a pull that fails keeps the data and the earlier copy, and shows no password', async () => {
+  const dev = await development();
+  const { box, repo, up, isolate } = await shop(
+    builtIn,
+    migrations,
+    starting(dev.from, { postgres: { server: 'task' } }),
+  );
+  const { url } = await up('one');
+  expect(await column(url, `select has_table_privilege('${dev.name}', 'items', 'select')`)).toEqual([true]);
+  await addItem(url, 'mine');
+
+  for (const [change, cause] of [
+    [`revoke pg_read_all_data from ${dev.name}`, 'permission denied'],
+    [`alter role ${dev.name} password 'other'`, 'password authentication failed'],
+  ]) {
+    await query(dev.url, change);
+    const { exitCode, stderr } = await box.isolate(repo, ['db', 'pull', 'one']);
+    expect([exitCode, await items(url)]).toEqual([1, ['first', 'mine']]);
+    expect(stderr).toMatch(new RegExp(`${cause}.*Check that \`from\``, 's'));
+    expect(stderr).not.toContain(dev.password.slice(-20));
+  }
+  await isolate('db', 'reset', 'one');
+  expect(await items(url)).toEqual(['first']);
+});
