@@ -6,7 +6,7 @@ import { exists, project, read } from '../support/sandbox.js';
 /** Adds the task's name to its database and its Redis, and then serves all that it finds there and in the stack. */
 const server = `const net = require('node:net');
 const { ISOLATE_TASK, REDIS_URL, FILES_URL, CACHE_URL, PORT } = process.env;
-const pool = new (require('./pg.cjs').Pool)({ connectionString: process.env.DATABASE_URL }).on('error', () => {});
+const pool = new (require('./vendor/pg.cjs').Pool)({ connectionString: process.env.DATABASE_URL }).on('error', () => {});
 const redis = (command) => new Promise((resolve, reject) => {
   const { hostname, port } = new URL(REDIS_URL);
   net.connect(port, hostname).on('error', reject).on('data', (data) => resolve(String(data))).end(command + '\\r\\n');
@@ -25,7 +25,7 @@ const page = async (url) => (await (await fetch(url + '/owner')).text()).trim();
 })();
 `;
 
-const migrate = `const client = new (require('./pg.cjs').Client)({ connectionString: process.env.DATABASE_URL });
+const migrate = `const client = new (require('./vendor/pg.cjs').Client)({ connectionString: process.env.DATABASE_URL });
 client.connect().then(() => client.query('create table owners (name text primary key)')).finally(() => client.end());
 `;
 
@@ -73,7 +73,7 @@ describeWithEngine('a full stack', { images: ['busybox', 'node'] }, (engine) => 
     const { buildSync } = await import('esbuild');
     const bundle = { entryPoints: ['pg'], absWorkingDir: project, bundle: true, write: false, external: ['pg-native'] };
     const [pg] = buildSync({ ...bundle, platform: 'node' }).outputFiles;
-    shop = await projectOn(engine, { ...files, 'pg.cjs': pg.text }, {}, (cleanUp) => cleanUps.push(cleanUp));
+    shop = await projectOn(engine, { ...files, 'vendor/pg.cjs': pg.text }, {}, (cleanUp) => cleanUps.push(cleanUp));
     cleanUps.unshift(() => shop.output('docker', 'compose', 'down', '--volumes'));
     await shop.output('docker', 'compose', 'up', '--detach');
     before = await engine.inventory();
@@ -85,6 +85,7 @@ describeWithEngine('a full stack', { images: ['busybox', 'node'] }, (engine) => 
 
   test('three tasks run at once, and each sees only its own data', async () => {
     expect(await Promise.all(tasks.map(dataOf))).toEqual(names.map(ownData));
+    expect((await shop.json(['doctor', 'one'])).findings).toEqual([]);
     for (const { services, portRange } of tasks) {
       expect(Object.keys(services)).toEqual(['container', 'redis', 'files', 'cache']);
       for (const { state, ports } of Object.values(services)) {

@@ -32,54 +32,64 @@ export function pathOf(file: string, checkout: string): string {
   throw new IsolateError('invalid_profile', `There is no stack named ${file}.`, `Use one of: ${known.join(', ')}.`);
 }
 
-const portSchema = z.union([z.string(), z.number(), z.object({ target: z.union([z.string(), z.number()]) })]);
-const outlineSchema = z.object({
-  services: z.record(
-    z.string(),
-    z.object({ image: z.optional(z.string()), build: z.optional(z.unknown()), ports: z.optional(z.array(portSchema)) }),
-  ),
+const number = z.union([z.string(), z.number()]);
+const portSchema = z.union([number, z.object({ target: number, published: z.optional(number) })]);
+const serviceSchema = z.object({
+  image: z.optional(z.string()),
+  build: z.optional(z.unknown()),
+  profiles: z.optional(z.unknown()),
+  ports: z.optional(z.array(portSchema)),
 });
+const outlineSchema = z.object({ services: z.record(z.string(), serviceSchema) });
 
 export interface ServiceOutline {
   image: string | undefined;
   isBuilt: boolean;
-  /** The ports inside the container that it publishes. */
-  ports: number[];
+  /** Whether a plain `docker compose up` leaves it out. */
+  isOptional: boolean;
+  ports: { inner: number; outer: number | undefined }[];
 }
 
 /** A first look at the services, for which neither Docker nor the task must exist. Compose has the last word. */
 export function outline(paths: string[]): Map<string, ServiceOutline> {
   const services = new Map<string, ServiceOutline>();
-  for (const [name, { image, build, ports = [] }] of paths.flatMap(servicesIn)) {
+  for (const [name, { image, build, profiles, ports = [] }] of paths.flatMap(servicesIn)) {
     const before = services.get(name);
     services.set(name, {
-      image: image ?? before?.image,
+      image: image === undefined ? before?.image : withDefaults(image),
       isBuilt: build !== undefined || before?.isBuilt === true,
-      ports: [...new Set([...(before?.ports ?? []), ...ports.flatMap(innerPorts)])],
+      isOptional: profiles !== undefined || before?.isOptional === true,
+      ports: [...(before?.ports ?? []), ...ports.flatMap(portsIn)],
     });
   }
   return services;
 }
 
-function servicesIn(path: string): [string, z.output<typeof outlineSchema>['services'][string]][] {
+function servicesIn(path: string): [string, z.output<typeof serviceSchema>][] {
   try {
-    return Object.entries(
-      outlineSchema.parse(parse(readText(path) ?? '', { merge: true, logLevel: 'error' })).services,
-    );
+    const data: unknown = parse(readText(path) ?? '', { merge: true, logLevel: 'error' });
+    return Object.entries(outlineSchema.parse(data).services);
   } catch {
     // Compose says better what is wrong with it.
     return [];
   }
 }
 
-function innerPorts(entry: z.output<typeof portSchema>): number[] {
-  const text = String(typeof entry === 'object' ? entry.target : entry);
-  const [, first, last = first] = /(?:^|:)(\d{1,5})(?:-(\d{1,5}))?(?:\/\w+)?$/.exec(text) ?? [];
-  return first ? Array.from({ length: Number(last) + 1 - Number(first) }, (_, index) => Number(first) + index) : [];
+const withDefaults = (text: string): string => text.replace(/\$\{\w+:?-([^}]*)\}/g, '$1');
+
+function portsIn(entry: z.output<typeof portSchema>): ServiceOutline['ports'] {
+  const text = withDefaults(typeof entry === 'object' ? `${entry.published}:${entry.target}` : String(entry));
+  const [, outer, first, last = first] = /(?:^|(\d+)?(?:-\d+)?:)(\d{1,5})(?:-(\d{1,5}))?(?:\/\w+)?$/.exec(text) ?? [];
+  return Array.from({ length: first ? Number(last) + 1 - Number(first) : 0 }, (_, index) => ({
+    inner: Number(first) + index,
+    outer: outer ? Number(outer) + index : undefined,
+  }));
 }
 
 /** The references of the ports that the chosen services seem to publish, so that the task's range has room for them. */
 export function publishedSlots(compose: Compose, checkout: string): string[] {
   const services = outline(filesOf(compose, checkout).map((file) => pathOf(file, checkout)));
-  return compose.services.flatMap((name) => services.get(name)?.ports.map((port) => composeSlot(name, port)) ?? []);
+  return compose.services.flatMap(
+    (name) => services.get(name)?.ports.map(({ inner }) => composeSlot(name, inner)) ?? [],
+  );
 }

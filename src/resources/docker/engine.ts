@@ -1,3 +1,4 @@
+import { Agent } from 'node:http';
 import Docker from 'dockerode';
 import { codeOf, IsolateError, messageOf } from '../../errors.js';
 import { redact } from '../../system/secrets.js';
@@ -6,7 +7,8 @@ export type Engine = Docker;
 
 export function connect(host: string): Engine {
   // dockerode fills in from DOCKER_HOST whatever is left out, and a host would outrank the socket.
-  const plain = { protocol: 'http' as const, host: undefined, port: undefined };
+  // No connection is kept, because an engine that is shutting down still answers on those that it has.
+  const plain = { protocol: 'http' as const, host: undefined, port: undefined, agent: new Agent() };
   if (host.startsWith('unix://')) return new Docker({ ...plain, socketPath: host.slice('unix://'.length) });
   const { hostname, port } = new URL(host);
   return new Docker({ ...plain, host: hostname, port: port || 2375 });

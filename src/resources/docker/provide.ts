@@ -45,7 +45,8 @@ export async function provideContainers(job: DockerJob, { checkedOut, installed,
       together([network, checkedOut.then(() => planContainer(engine, job, container))]).then(([found]) =>
         ensureContainer(engine, job, found),
       );
-    if (own) onContainer(own);
+    // The install waits for this alone, so it needs its own explanation of a failure.
+    if (own) onContainer(withEngine(docker.host, () => own));
     const stack =
       compose &&
       together([checkedOut.then(() => planStack(job, compose)), network]).then(async ([needsPackages]) => {

@@ -7,6 +7,7 @@ import type { DockerRecord, RedisRecord } from './schema.js';
 type Plan = Pick<TaskRecord, 'id' | 'slug' | 'repo' | 'profile' | 'docker' | 'redis'>;
 
 const redisImage = 'redis:8-alpine';
+export const redisRemedy = 'Install redis-server or valkey-server, or Docker.';
 
 /** Names the services of a task. `checkout` is the nearest thing to its files that exists yet. */
 export async function planServices(task: Plan, checkout: string): Promise<Pick<TaskRecord, 'docker' | 'redis'>> {
@@ -18,7 +19,10 @@ export async function planServices(task: Plan, checkout: string): Promise<Pick<T
   return { redis, docker: { ...docker, published } };
 }
 
-function planRedis({ profile: { redis }, redis: before }: Plan): RedisRecord | undefined {
+export function planRedis({
+  profile: { redis },
+  redis: before,
+}: Pick<Plan, 'profile' | 'redis'>): RedisRecord | undefined {
   if (!redis) return undefined;
   if (redis !== true) return redis;
   // Its data is in a volume, which a program installed since would not see.
@@ -30,6 +34,6 @@ function planRedis({ profile: { redis }, redis: before }: Plan): RedisRecord | u
 async function planDocker({ id, slug, repo, profile }: Plan): Promise<DockerRecord> {
   const words = `${repo.slug.slice(0, 12)}-${slug.slice(0, 20)}-${id}`;
   const project = words.replace(/[^a-z0-9]+/g, '-').replace(/^-/, '');
-  const remedy = profile.container || profile.compose ? undefined : 'Install redis-server or valkey-server, or Docker.';
+  const remedy = profile.container || profile.compose ? undefined : redisRemedy;
   return { host: await currentEngine(remedy), project, published: [], serving: [], shared: [] };
 }

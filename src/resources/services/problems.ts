@@ -13,7 +13,10 @@ export function serviceReferences(profile: Profile): string[] {
 }
 
 export function* serviceProblems(profile: Profile): Generator<{ path: KeyPath; cause: string; suggestion: string }> {
-  const { container } = profile;
+  const { container, postgres } = profile;
+  if (postgres.image && postgres.bin) {
+    yield { path: ['postgres', 'image'], cause: '`postgres` has both `bin` and `image`.', suggestion: 'Keep one.' };
+  }
   if (!container) return;
   if ((container.image === undefined) === (container.build === undefined)) {
     yield { path: ['container'], cause: '`container` needs either `image` or `build`.', suggestion: 'Set just one.' };

@@ -41,6 +41,14 @@ export function serviceValues({ profile, ports }: TaskRecord, inside: boolean): 
   return values;
 }
 
+/** Whether a URL leads to one of the task's compose services, from the machine or from inside. */
+export function isServiceUrl({ profile, ports }: TaskRecord, text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { hostname, port } = new URL(text);
+  if (isLoopback(hostname)) return Object.values(ports.services ?? {}).includes(Number(port));
+  return profile.compose?.services.includes(hostname) === true;
+}
+
 /** With these, a bare `docker compose` in the task acts on the task's stack and never on the developer's own. */
 export function composeVariables(task: TaskRecord): Variables {
   if (!task.docker || !task.profile.compose) return {};

@@ -1,0 +1,258 @@
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { describeWithEngine, localRegistry, ownsEngine, projectOn, webService } from '../support/engine-suite.js';
+import { command, exists, read, write } from '../support/sandbox.js';
+import { lineOf } from '../support/servers.js';
+
+const stackOf = (services, profile = {}, rest = {}) => ({
+  'compose.yaml': { services, ...rest },
+  'isolation.yaml': { compose: { services: Object.keys(services) }, ...profile },
+});
+
+/** Room for the engine's own bridge and seven networks, so that it can be filled in a moment. */
+const flags = ['--default-address-pool', 'base=10.211.0.0/21,size=24'];
+
+describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (engine) => {
+  test('a file with fixed names, ports, addresses and tags runs twice beside the original, which down spares', async () => {
+    const stack = {
+      name: 'isolate-test-fixed',
+      services: {
+        db: webService({
+          container_name: 'isolate-test-db',
+          ports: ['15432:80', '15432:80/udp'],
+          volumes: ['data:/data'],
+          networks: { back: { ipv4_address: '10.212.0.10' } },
+        }),
+        app: webService({ build: '.', image: 'isolate-test/app:dev', networks: ['back'], depends_on: ['db'] }),
+        job: { image: 'isolate-test/app:dev', pull_policy: 'never', command: 'cat /built', networks: ['back'] },
+        unused: { image: 'isolate-test/absent', profiles: ['never'] },
+      },
+      volumes: { data: { name: 'isolate-test-data' } },
+      networks: { back: { name: 'isolate-test-back', ipam: { config: [{ subnet: '10.212.0.0/24' }] } } },
+    };
+    const { box, repo, json, sh, get, output } = await projectOn(engine, {
+      'compose.yaml': stack,
+      Dockerfile: 'FROM isolate-test/busybox\nCOPY README.md /built\n',
+      'isolation.yaml': { compose: { services: ['app', 'job'] }, env: { APP_PORT: '${compose.app.80}' } },
+    });
+    await output('docker', 'compose', 'up', '--detach', '--build');
+    onTestFinished(async () => void (await output('docker', 'compose', 'down', '--volumes')));
+    await output('docker', 'compose', 'exec', '-T', 'db', 'sh', '-c', 'echo developer > /data/owner');
+    const before = await engine.inventory();
+    const theirImage = await engine.docker(['images', '--quiet', 'isolate-test/app:dev']);
+
+    await box.git(repo, 'switch', '--quiet', '--create', 'two');
+    await box.commit(repo, { 'README.md': 'second\n' });
+    await box.git(repo, 'switch', '--quiet', 'main');
+    const tasks = await Promise.all(['one', 'two'].map((name) => json(['up', name])));
+
+    for (const { name, path, services, env, notices } of tasks) {
+      // A bare `docker compose` is the task's, and the service still answers to its container's old name.
+      await sh(name, `docker compose exec -T db sh -c 'echo ${name} > /data/owner'`);
+      expect(await sh(name, 'docker compose exec -T app wget -qO- isolate-test-db/owner')).toBe(name);
+      expect(Object.keys(services).sort()).toEqual(['app', 'db', 'job']);
+      expect(env.APP_PORT).toBe(String(services.app.ports[80]));
+      expect(notices).toEqual([expect.stringContaining('back has lost its fixed addresses')]);
+      expect(await box.git(path, 'status', '--porcelain')).toBe('');
+    }
+    expect(await Promise.all(tasks.map(({ services }) => get(services.db.ports[80], '/owner')))).toEqual([
+      'one',
+      'two',
+    ]);
+    expect((await json(['logs', 'one', 'job'])).logs).toEqual({ job: ['# Shop'] });
+    expect((await json(['logs', 'two', 'job'])).logs).toEqual({ job: ['second'] });
+
+    const preview = await json(['down', 'one', '--dry-run']);
+    expect(preview.tasks[0]).toMatchObject({
+      services: ['app', 'db', 'job'],
+      volumes: [expect.stringMatching(/_data$/)],
+    });
+    await json(['down', '--all']);
+    expect(await engine.inventory()).toEqual(before);
+    expect(await engine.docker(['images', '--quiet', 'isolate-test/app:dev'])).toBe(theirImage);
+    expect(await get(15432, '/owner')).toBe('developer');
+  });
+
+  test('what cannot be made private is named, and is never removed', async () => {
+    await engine.docker(['volume', 'create', 'isolate-test-outside']);
+    onTestFinished(async () => void (await engine.docker(['volume', 'rm', 'isolate-test-outside'])));
+    const agent = { image: 'isolate-test/busybox', network_mode: 'host', volumes: ['kept:/kept', '../cache:/cache'] };
+    const volumes = { kept: { external: true, name: 'isolate-test-outside' } };
+    const { json } = await projectOn(engine, stackOf({ agent: { ...agent, command: 'true' } }, {}, { volumes }));
+
+    const notices = (await json(['up', 'fix'])).notices.join('\n');
+    expect(notices).toContain("the machine's network and ports, which agent uses");
+    expect(notices).toContain('the external volume isolate-test-outside');
+    expect(notices).toMatch(/shop\.worktrees\/cache, which agent mounts/);
+    const { findings } = await json(['doctor', 'fix'], { status: 1 });
+    expect(findings.map(({ check }) => check)).toEqual(['containers', 'containers', 'containers']);
+    await json(['down', 'fix']);
+    expect((await engine.inventory()).volumes).toContain('isolate-test-outside');
+  });
+
+  test('up follows edits and keeps the data, a slow port is waited for, and logs follow', async () => {
+    const late = {
+      command: ['sh', '-c', 'sleep 1; echo "serving $$WHAT"; exec httpd -f -v -h /data'],
+      healthcheck: {},
+    };
+    const web = webService({ ...late, volumes: ['/data'], environment: { WHAT: 'a $$5 page' } });
+    const profile = { env: { WEB: '${compose.web.80}' }, setup: ['busybox wget -S 127.0.0.1:$WEB 2>&1 | grep 404'] };
+    const { box, repo, json, sh, get } = await projectOn(engine, stackOf({ web }, profile));
+    const before = await engine.inventory();
+    const { path, services } = await json(['up', 'fix']);
+    await sh('fix', `docker compose exec -T web sh -c 'echo kept > /data/page'`);
+
+    const following = box.isolate(repo, ['logs', 'fix', 'web', '--follow']);
+    await lineOf(following, /^serving a \$5 page$/);
+    await Promise.all([lineOf(following, /response:200/), get(services.web.ports[80], '/page')]);
+
+    const crowded = { ...web, ports: ['19001-19012:9001-9012'] };
+    await box.commit(path, stackOf({ web: crowded }, profile));
+    const grown = await json(['up', 'fix']);
+    expect(Object.keys(grown.services.web.ports)).toHaveLength(13);
+    expect(await get(grown.services.web.ports[80], '/page')).toBe('kept');
+    expect((await following).exitCode).toBe(0);
+
+    await box.commit(path, { 'isolation.yaml': {} });
+    expect((await json(['up', 'fix'])).services).toEqual({});
+    await json(['down', 'fix']);
+    expect(await engine.inventory()).toEqual(before);
+  });
+
+  test('an unhealthy or crashing service fails up with what it said, and up resumes once it is fixed', async () => {
+    const healthcheck = { test: 'cat /ok/flag', interval: '100ms', retries: 2 };
+    const sick = webService({ healthcheck, volumes: ['./ok:/ok:ro'], environment: { WHAT: 'badly' } });
+    const files = stackOf({ sick, next: webService({ depends_on: { sick: { condition: 'service_healthy' } } }) });
+    const { box, json } = await projectOn(engine, { ...files, 'ok/.keep': '' });
+
+    const { error } = await json(['up', 'fix'], { status: 1 });
+    expect(error.code).toBe('container_failed');
+    expect(error.message).toMatch(/sick is unhealthy\.\nIts health check said: .*\/ok\/flag.*\nserving badly/);
+    const { state, services, path } = await json(['status', 'fix']);
+    expect([state, services.sick.state]).toEqual(['failed', 'unhealthy']);
+    await box.commit(path, { 'ok/flag': '' });
+    expect((await json(['up', 'fix'])).state).toBe('ready');
+
+    await box.commit(path, stackOf({ crash: webService({ command: ['sh', '-c', 'echo no licence; exit 7'] }) }));
+    const crashed = await json(['up', 'fix'], { status: 1 });
+    expect(crashed.error.message).toMatch(/crash has ended with status 7\.\n(.*\n)?no licence/);
+  });
+
+  test('images are pulled with progress, and a missing one is named', async () => {
+    const registry = await localRegistry(engine);
+    const image = await registry.push('isolate-test/redis', 'cache:1');
+    onTestFinished(async () => void (await engine.docker(['rmi', image])));
+    const absent = `${registry.address}/absent:1`;
+    const { box, repo, json, sh } = await projectOn(engine, { 'isolation.yaml': { redis: { image } } });
+    const before = await engine.inventory();
+
+    const { stderr, exitCode } = await box.isolate(repo, ['up', 'fix']);
+    expect([exitCode, stderr]).toEqual([0, expect.stringContaining(`pull ${image}`)]);
+    await sh('fix', 'redis-cli -u $REDIS_URL set colour red');
+    await json(['stop', 'fix']);
+    expect(await sh('fix', 'redis-cli -u $REDIS_URL get colour')).toBe('red');
+
+    const { path } = await json(['status', 'fix']);
+    for (const files of [stackOf({ web: { image: absent } }), { 'isolation.yaml': { container: { image: absent } } }]) {
+      await box.commit(path, files);
+      const { error } = await json(['up', 'fix'], { status: 1 });
+      expect(error).toMatchObject({ code: 'container_failed', message: expect.stringContaining(absent) });
+      expect(error.hint).toContain("Check the image's name");
+    }
+    await json(['down', 'fix']);
+    expect({ ...(await engine.inventory()), images: [] }).toEqual({ ...before, images: [] });
+  });
+
+  test('mistakes in the profile or the file are named', async () => {
+    const { box, repo, json } = await projectOn(engine, stackOf({ web: webService() }));
+    const refusal = async (name, compose) => {
+      write(repo, { 'isolation.yaml': { compose } });
+      return Object.values((await json(['up', name], { status: 2 })).error).join(' ');
+    };
+    await box.commit(repo, { 'bad.yaml': { services: { web: { imaeg: 'x' } } } });
+    await box.git(repo, 'push', '--quiet', 'origin', 'main');
+    expect(await refusal('a', { services: ['wbe'] })).toMatch(/no such service: wbe.*Use some of: web/);
+    expect(await refusal('b', { files: ['other.yml'], services: ['web'] })).toMatch(/has no other\.yml/);
+    expect(await refusal('c', { files: ['isolate:mial'], services: ['web'] })).toMatch(
+      /isolate:mail, isolate:postgres/,
+    );
+    expect(await refusal('d', { files: ['bad.yaml'], services: ['web'] })).toMatch(/invalid_file.*bad\.yaml.*imaeg/);
+  });
+
+  test('the current context chooses the engine, and the task stays on it', async () => {
+    const { box, repo, json, output } = await projectOn(engine, stackOf({ web: webService() }));
+    const nowhere = `unix://${box.root}/nowhere.sock`;
+    const config = { DOCKER_CONFIG: join(box.root, 'client'), DOCKER_HOST: '' };
+    fs.cpSync(engine.env.DOCKER_CONFIG, config.DOCKER_CONFIG, { recursive: true });
+    const context = (...args) => box.run(repo, 'docker', ['context', ...args], { env: config, reject: true });
+    await context('create', 'mine', '--docker', `host=${engine.host}`);
+    await context('create', 'gone', '--docker', `host=${nowhere}`);
+
+    await context('use', 'mine');
+    expect((await json(['up', 'fix'], { env: config })).services.web.state).toBe('running');
+    await context('use', 'gone');
+    const { error } = await json(['up', 'other'], { env: config, status: 1 });
+    expect(error).toMatchObject({ code: 'docker_unavailable', message: expect.stringContaining(nowhere) });
+    await json(['down', '--all'], { env: config });
+    expect(await output('docker', 'ps', '--all', '--format', '{{.Names}}')).not.toContain('shop-fix');
+  });
+
+  test('each ready-made stack is valid, and the Redis one runs', { skip: !ownsEngine }, async () => {
+    const compose = { files: ['isolate:redis', 'isolate:postgres', 'isolate:mail', 'isolate:s3'], services: ['redis'] };
+    const env = { CACHE: 'redis://${compose.redis.host}:${compose.redis.6379}' };
+    const { sh, json, output } = await projectOn(engine, { 'isolation.yaml': { compose, env } });
+    const files = compose.files.flatMap((file) => ['-f', join(command, `../../compose/${file.slice(8)}.yaml`)]);
+    const config = (flag) => output('docker', 'compose', ...files, 'config', flag);
+    expect((await config('--services')).split('\n').sort()).toEqual(['mailpit', 'postgres', 'redis', 's3']);
+
+    await engine.docker(['tag', 'isolate-test/redis', /^redis:.*/m.exec(await config('--images'))[0]]);
+    await json(['up', 'fix']);
+    expect(await sh('fix', 'redis-cli -u $CACHE ping')).toBe('PONG');
+  });
+
+  test('when the address pools are full, the error says what to change', { skip: !ownsEngine }, async () => {
+    const { repo, json } = await projectOn(engine, stackOf({ web: webService() }));
+    const fillers = [];
+    const fill = () => engine.docker(['network', 'create', `filler-${fillers.length}`]).catch(() => undefined);
+    for (let id = await fill(); id; id = await fill()) fillers.push(id);
+
+    const errors = [(await json(['up', 'stack'], { status: 1 })).error];
+    write(repo, { 'isolation.yaml': { container: { image: 'isolate-test/busybox' } } });
+    errors.push((await json(['up', 'box'], { status: 1 })).error);
+    await engine.docker(['network', 'rm', ...fillers]);
+    for (const { hint } of errors) expect(hint).toContain('default-address-pools');
+    expect((await json(['up', 'stack'])).state).toBe('ready');
+  });
+
+  test('an engine that goes away fails up, and down does the rest and finishes later', {
+    skip: !ownsEngine,
+  }, async () => {
+    const slow = webService({ healthcheck: { test: 'false', interval: '1s', start_period: '5m' }, volumes: ['/data'] });
+    const { box, repo, json, sh } = await projectOn(engine, stackOf({ web: webService() }, { redis: true }));
+    const before = await engine.inventory();
+    const ready = await json(['up', 'ready']);
+    await box.commit(repo, stackOf({ slow }));
+
+    const events = box.run(repo, 'docker', ['events', '--since', String(Date.now() / 1000), '--filter', 'event=start']);
+    const interrupted = json(['up', 'fix', '--base', 'head'], { status: 1 });
+    await once(events.stdout, 'data');
+    await engine.stop();
+    expect((await interrupted).error.code).toBe('docker_unavailable');
+
+    expect((await json(['doctor'], { status: 1 })).findings[0].message).toContain('does not answer');
+    expect(await sh('ready', 'redis-cli -u $REDIS_URL ping')).toBe('PONG');
+    expect((await json(['status', 'ready'])).services).toMatchObject({ web: { state: 'unknown' } });
+    const { error } = await json(['down', '--all'], { status: 1 });
+    expect(error.message).toMatch(/containers, networks and volumes of ready .* remain there/);
+    expect(exists(ready.path)).toBe(false);
+    expect(box.processes().map((pid) => read('/proc', String(pid), 'comm'))).toEqual([]);
+    expect((await json(['list'])).tasks.map(({ state }) => state)).toEqual(['removing', 'removing']);
+
+    await engine.start();
+    await json(['down', '--all']);
+    expect((await json(['list'])).tasks).toEqual([]);
+    expect(await engine.inventory()).toEqual(before);
+  });
+});

@@ -1,0 +1,85 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { findProgram } from '../../scripts/programs.js';
+import { read, sandbox, write } from '../support/sandbox.js';
+import { isOpen, stranger } from '../support/servers.js';
+
+async function project(profile, variables = {}) {
+  const box = sandbox(variables);
+  const repo = await box.repo({ 'isolation.yaml': profile });
+  const json = (args, options = undefined) => box.json(repo, args, options);
+  const redis = async (task, request) =>
+    (await box.isolate(repo, ['exec', task, '--', 'sh', '-c', `redis-cli -u $REDIS_URL ${request}`])).stdout;
+  return { box, repo, json, redis };
+}
+
+test('each task has a Redis of its own, which keeps its data when stopped and goes with the task', async () => {
+  const { repo, json, redis } = await project({ redis: true });
+  write(repo, { '.env': 'REDIS_URL=redis://localhost:6379\n' });
+  const [one, two] = await Promise.all([json(['up', 'one']), json(['up', 'two'])]);
+  const [port, otherPort] = [one, two].map(({ services }) => services.redis.ports[6379]);
+  expect(read(one.path, '.env')).toContain(`redis://127.0.0.1:${port}`);
+  expect([await redis('one', 'set owner one'), await redis('two', 'dbsize')]).toEqual(['OK', '0']);
+  expect(await redis('one', 'config get bind')).toBe('bind\n127.0.0.1');
+
+  for (const stop of [['stop', 'one'], ['shutdown']]) {
+    await json(stop);
+    expect(await isOpen(port)).toBe(false);
+    expect((await json(['status', 'one'])).services.redis.state).toBe('stopped');
+    expect(await Promise.all([redis('one', 'get owner'), redis('one', 'get owner')])).toEqual(['one', 'one']);
+  }
+  expect((await json(['logs', 'one', 'redis'])).logs.redis.join()).toContain('Ready to accept connections');
+
+  await json(['up', 'two']);
+  expect((await json(['down', 'one'])).tasks[0].services).toEqual(['redis']);
+  expect([await isOpen(port), await isOpen(otherPort)]).toEqual([false, true]);
+  write(two.path, { 'isolation.yaml': {} });
+  expect((await json(['up', 'two'])).services).toEqual({});
+  expect(await isOpen(otherPort)).toBe(false);
+});
+
+test("a stranger on Redis's port is reported and left alone", async () => {
+  const { json } = await project({ redis: true });
+  const port = (await json(['up', 'fix'])).services.redis.ports[6379];
+  await json(['stop', 'fix']);
+  await stranger(port);
+  expect((await json(['up', 'fix'], { status: 1 })).error).toMatchObject({ code: 'port_in_use' });
+  await json(['down', 'fix']);
+  expect(await isOpen(port)).toBe(true);
+});
+
+test('with neither Redis nor Docker, up says what to install and makes nothing', async () => {
+  const { box, json } = await project({ redis: true });
+  fs.mkdirSync(join(box.root, 'bin'));
+  fs.symlinkSync(findProgram('git'), join(box.root, 'bin/git'));
+  const { error } = await json(['up', 'fix'], { status: 1, env: { PATH: join(box.root, 'bin') } });
+  expect(error.hint).toContain('Install redis-server');
+  expect((await json(['list'])).tasks).toEqual([]);
+});
+
+test('a profile without containers never loads dockerode, and one with them does', async () => {
+  const { box, repo, json } = await project({ redis: true });
+  const loaded = join(box.root, 'loaded');
+  const spy = `process.on('exit', () => require('fs').appendFileSync('${loaded}', Object.keys(require.cache).join()));`;
+  write(box.root, { 'spy.cjs': spy });
+  const env = { NODE_OPTIONS: `--require ${join(box.root, 'spy.cjs')}` };
+  for (const name of ['up', 'status', 'env', 'logs', 'stop', 'down']) await json([name, 'fix'], { env });
+  expect(read(loaded)).not.toContain('dockerode');
+
+  write(repo, { 'isolation.yaml': { container: { image: 'isolate-test/busybox' } } });
+  const nowhere = { ...env, DOCKER_HOST: `unix://${box.root}/nowhere.sock` };
+  await json(['up', 'fix'], { env: nowhere, status: 1 });
+  expect(read(loaded)).toContain('dockerode');
+});
+
+test.each([
+  [{ env: { A: '${redis.url}' } }, 'Unknown reference ${redis.url}'],
+  [{ compose: { services: ['mail'] }, env: { A: '${compose.mial.25}' } }, 'Unknown reference ${compose.mial.25}'],
+  [{ compose: {} }, '`compose.services` is missing'],
+  [{ container: {} }, 'either `image` or `build`'],
+  [{ container: { image: 'node', ports: { api: 3000 } } }, 'no port named `api`'],
+])('the profile %j is refused', async (profile, cause) => {
+  const { json } = await project(profile);
+  expect((await json(['up', 'fix'], { status: 2 })).error.message).toContain(cause);
+});
