@@ -1,6 +1,7 @@
 import { isStandIn, standInFor } from '../resources/env/connections.js';
 import { environmentFor } from '../resources/env/inherited.js';
 import { valuesOf } from '../resources/env/values.js';
+import { innerPorts, isServiceUrl } from '../resources/services/values.js';
 import type { TaskRecord } from '../state/record.js';
 import { redact } from '../system/secrets.js';
 
@@ -18,8 +19,8 @@ export class Addresses {
 
   constructor(task: TaskRecord) {
     this.#task = task;
-    const values = valuesOf(task);
-    this.#own = Object.keys(values).flatMap((name) => (name.endsWith('.url') ? (values[name] ?? []) : []));
+    const values = [false, true].flatMap((inside) => Object.entries(valuesOf(task, { inside })));
+    this.#own = values.flatMap(([name, value]) => (name.endsWith('.url') ? value : []));
   }
 
   hasPort(port: number): boolean {
@@ -31,10 +32,13 @@ export class Addresses {
   leakIn(key: string, value: string): string | undefined {
     if (this.#task.profile.shared.includes(key) || isStandIn(value)) return undefined;
     if (value.includes('://') && standInFor(key, value) !== undefined) {
-      return this.#own.some((url) => value.startsWith(url)) ? undefined : redact(value);
+      return this.#own.some((url) => value.startsWith(url)) || isServiceUrl(this.#task, value)
+        ? undefined
+        : redact(value);
     }
     const addresses = [...value.matchAll(/\b(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)/g)];
-    return addresses.find(([, port]) => !this.hasPort(Number(port)))?.[0];
+    const inner = Object.values(innerPorts(this.#task));
+    return addresses.find(([, port]) => !this.hasPort(Number(port)) && !inner.includes(Number(port)))?.[0];
   }
 
   /** The values that the profile lets tasks share, among the caller's variables and these. */

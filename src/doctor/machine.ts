@@ -30,10 +30,10 @@ export async function checkBasics(): Promise<Finding[]> {
   ];
 }
 
-export function checkPackageManager({ dependencies }: Profile, checkout: string): Finding[] {
+export function checkPackageManager({ dependencies, container }: Profile, checkout: string): Finding[] {
   const project = detectProject(checkout);
   const isDefault = dependencies === true || (dependencies !== false && !dependencies.install);
-  if (!project || !isDefault || !packageCommand(project) || findOnPath(project.manager)) return [];
+  if (container || !project || !isDefault || !packageCommand(project) || findOnPath(project.manager)) return [];
   const { manager } = project;
   return finding(`The project installs with ${manager}, which is not on PATH.`, `Run: npm install --global ${manager}`);
 }
@@ -45,7 +45,7 @@ export async function checkPostgres(
   values: Values,
   progress: Progress,
 ): Promise<Finding[]> {
-  const { server, bin } = profile.postgres;
+  const { server, bin, image } = profile.postgres;
   if (Object.keys(profile.databases).length === 0) return [];
   if (server !== 'shared' && server !== 'task') {
     return withServer({ url: completeUrl(expand(server, values)) }, progress, async (facts) => {
@@ -57,12 +57,14 @@ export async function checkPostgres(
       return finding(message, `Run \`ALTER ROLE ${user} CREATEROLE\`, or use \`postgres.server: shared\`.`);
     });
   }
+  if (image) return [];
   if (bin) {
     const programs = await programsIn(resolveUserPath(folder, expand(bin, values)));
     return programs
       ? []
       : finding(`${bin} holds no Postgres server, 14 or later.`, 'Correct `postgres.bin`, or remove it.');
   }
-  const canBeHad = (await findPrograms()) ?? ['micromamba', 'mamba', 'conda'].find((name) => findOnPath(name));
+  const canBeHad =
+    (await findPrograms()) ?? ['micromamba', 'mamba', 'conda', 'docker'].find((name) => findOnPath(name));
   return canBeHad ? [] : finding('This machine has no Postgres server, 14 or later.', `Run: ${installCommand()}`);
 }

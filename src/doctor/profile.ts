@@ -13,7 +13,8 @@ export async function checkProfile(profile: Profile, checkout: string): Promise<
   const project = await readProject(checkout);
   const findings = Object.entries(profile.processes).flatMap(([name, server]) =>
     commandsRunBy(project, server).flatMap((command) => [
-      ...checkPort(project, name, server, command),
+      // In a container, a fixed port is the task's alone.
+      ...(profile.container?.ports[server.port ?? ''] ? [] : checkPort(project, name, server, command)),
       ...checkTurbo(project, name, { ...profile.env, ...server.env }, command),
     ]),
   );

@@ -61,6 +61,7 @@ const postgres = z.strictObject({
     'shared: the built-in server. task: a built-in server for each task. Or the URL of a server of yours.',
     z.prefault(text, 'shared'),
   ),
+  image: about('A Docker image that runs the built-in server, in place of `bin`.', z.optional(text)),
   bin: about('The folder of the Postgres programs that run the built-in server.', z.optional(text)),
 });
 

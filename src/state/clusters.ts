@@ -3,11 +3,16 @@ import { namesIn } from '../system/files.js';
 import { homePath } from './home.js';
 import { readState, writeState } from './store.js';
 
+/** The address of a Docker engine, and the image that runs a server there. */
+const imageSchema = z.object({ host: z.string(), image: z.string(), imageId: z.string() });
+
 const clusterSchema = z.object({
   id: z.string(),
   /** A cluster keeps its major version for life. */
   major: z.number(),
+  /** Empty for a server in a container. */
   bin: z.string(),
+  container: z.optional(imageSchema),
   folder: z.string(),
   port: z.number(),
   password: z.string(),
@@ -19,6 +24,7 @@ const clusterSchema = z.object({
 
 /** A built-in Postgres server. */
 export type Cluster = z.output<typeof clusterSchema>;
+export type ClusterImage = z.output<typeof imageSchema>;
 
 export const clusterPath = (id: string): string => homePath('postgres', `${id}.json`);
 export const readCluster = (id: string): Cluster | undefined => readState(clusterPath(id), clusterSchema);

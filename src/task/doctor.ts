@@ -4,6 +4,7 @@ import { attempt, type Finding } from '../doctor/finding.js';
 import { checkBasics, checkPackageManager, checkPostgres } from '../doctor/machine.js';
 import { checkConnections, checkPorts, observe, outgoing } from '../doctor/network.js';
 import { checkProfile } from '../doctor/profile.js';
+import { checkDocker, checkServices } from '../doctor/services.js';
 import { inspectServers } from '../processes/servers/inspect.js';
 import { Progress } from '../progress.js';
 import { earlyValues } from '../resources/env/values.js';
@@ -52,6 +53,7 @@ async function examineProject(repo: Repo, task: TaskRecord | undefined, progress
   const checkout = task?.state === 'ready' && !task.worktree.untrusted ? task.worktree.path : trustedCheckout(repo);
   const values = earlyValues(task ?? { name: '', slug: '', hostEnv, repo: { ...repo, id: '', slug: repo.name } });
   const findings = await attempt('machine', () => checkPostgres(profile, repo.path, values, progress));
+  findings.push(...(await attempt('machine', () => checkDocker(profile, checkout, task))));
   if (checkout) findings.push(...checkPackageManager(profile, checkout), ...(await checkProfile(profile, checkout)));
   if (task && JSON.stringify(profile) !== JSON.stringify(task.profile)) {
     const message = `The profile has changed since ${task.name} was brought up.`;
@@ -75,6 +77,7 @@ async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task'>> {
   return {
     findings: [
       ...(await checkState(job)),
+      ...(await checkServices(job)),
       ...checkPorts(task, network),
       ...(await attempt('connections', () => checkConnections(job, network, { addresses, hardCoded, shared }))),
       ...checkEnvFiles(task, files, addresses),

@@ -44,7 +44,8 @@ function retire(cluster: Cluster): Promise<boolean> {
 }
 
 async function holdsNothing(cluster: Cluster): Promise<boolean> {
-  if (!(await postmasterOf(cluster))) return !entryAt(dataFolder(cluster));
+  if (!entryAt(dataFolder(cluster))) return true;
+  if (!cluster.container && !(await postmasterOf(cluster))) return false;
   const others = `SELECT 1 FROM pg_database WHERE datname NOT IN ('postgres', 'template0', 'template1')`;
   return Session.with(adminUrl(cluster), async (session) => (await session.run(others)).length === 0);
 }

@@ -18,7 +18,7 @@ const recipes = {
   node: () => ({ programs: { node: fs.realpathSync(process.execPath), git: real('git') } }),
   postgres() {
     const bin = dirname(real('initdb'));
-    const names = ['postgres', 'initdb', 'pg_dump', 'pg_restore', 'pg_isready'];
+    const names = ['postgres', 'initdb', 'pg_dump', 'pg_restore'];
     return {
       programs: Object.fromEntries(names.map((name) => [name, join(bin, name)])),
       paths: [

@@ -4,7 +4,7 @@ import { Document, isMap, isScalar, isSeq, visit } from 'yaml';
 type KeyPath = [string, ...string[]];
 
 /** The order in which the keys are written. */
-const sections = ['ports', 'databases', 'redis', 'compose', 'env', 'envFiles', 'setup', 'processes'];
+const sections = ['ports', 'postgres', 'databases', 'redis', 'compose', 'env', 'envFiles', 'setup', 'processes'];
 
 /** A profile under construction, with what its reader should know about it. */
 export class Draft {
@@ -55,7 +55,7 @@ export class Draft {
     }
     visit(document, {
       Pair(_, { key, value }) {
-        const isShort = ['ports', 'inputs', 'envFiles'].includes(String(key));
+        const isShort = ['ports', 'inputs', 'envFiles', 'files', 'services'].includes(String(key));
         if (isShort && isSeq(value) && value.items.every(isScalar)) value.flow = true;
       },
     });

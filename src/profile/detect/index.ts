@@ -1,4 +1,5 @@
 import { draftAddresses } from './addresses.js';
+import { draftCompose } from './compose.js';
 import { draftDatabases } from './databases.js';
 import { Draft } from './draft.js';
 import { draftEnvFiles } from './env-files.js';
@@ -23,6 +24,7 @@ export function detect(project: Project): Draft {
 
   // Services come before addresses: a variable that no service claims is reported as shared.
   draftDatabases(draft, project, settings);
+  draftCompose(draft, project, settings);
   draftRedis(draft, settings);
   draftAddresses(draft, envFiles, servers);
 

@@ -58,6 +58,16 @@ export async function planCluster(id: string, programs: Programs): Promise<Clust
 export function startCluster(id: string, progress: Progress): Promise<void> {
   return withLock(clusterLock(id), async () => {
     const known = clusterOf(id);
+    const { container } = known;
+    if (container) {
+      const { Session } = await import('./session.js');
+      const answers = (): Promise<boolean> => Session.with(adminUrl(known), async () => true).catch(() => false);
+      if (await answers()) return;
+      const { startInContainer } = await import('./container.js');
+      return progress.step(`start Postgres ${known.major}`, () =>
+        startInContainer(known, container, { role: adminRole, settings, answers }, progress),
+      );
+    }
     // A server that is starting or stopping is given the time to finish.
     await until(async () => (await postmasterOf(known))?.ready !== false, 60_000);
     if (await postmasterOf(known)) return;
@@ -138,6 +148,7 @@ function runAsServer(cluster: Cluster, program: string, args: string[]): Promise
 
 /** Says whether it was running. The caller holds the cluster's lock. */
 export async function stopCluster(cluster: Cluster): Promise<boolean> {
+  if (cluster.container) return (await import('./container.js')).stopInContainer(cluster, cluster.container);
   const postmaster = await postmasterOf(cluster);
   if (!postmaster) return false;
   // A signal works even when the programs have been uninstalled. SIGINT is Postgres's fast shutdown.
@@ -148,7 +159,8 @@ export async function stopCluster(cluster: Cluster): Promise<boolean> {
 
 /** Removes the server with all its data. The caller holds the cluster's lock. */
 export async function destroyCluster(cluster: Cluster): Promise<void> {
-  await stopCluster(cluster);
+  if (cluster.container) await (await import('./container.js')).removeFromEngine(cluster, cluster.container);
+  else await stopCluster(cluster);
   await rm(cluster.folder, { recursive: true, force: true, maxRetries: 5 });
   releaseRange({ first: cluster.port, last: cluster.port + 9 }, clusterPath(cluster.id));
   rmSync(clusterPath(cluster.id), { force: true });

@@ -42,9 +42,12 @@ export async function chooseServer(
   if (postgres.server === 'shared' || postgres.server === 'task') {
     const isShared = postgres.server === 'shared';
     const bin = postgres.bin && resolveUserPath(repo.path, expand(postgres.bin, values));
-    const programs = await choosePrograms(bin, progress);
+    const programs = postgres.image
+      ? await (await import('./container.js')).programsOfImage(expand(postgres.image, values), progress)
+      : await choosePrograms(bin, progress);
     // Programs named by the profile may have other extensions than the machine's, so they get their own cluster.
-    const kind = bin ? `${programs.major}-${hash(bin, 6)}` : `${programs.major}`;
+    const source = programs.container ? [programs.container.host, programs.container.image] : bin;
+    const kind = source ? `${programs.major}-${hash(source, 6)}` : `${programs.major}`;
     // A plan that is refused and made again finds the same record, and reserves no second port.
     const cluster = await planCluster(
       isShared ? kind : `${privatePrefix}${hash([repo.id, slug], 12)}-${kind}`,

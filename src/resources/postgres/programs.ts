@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import type { Progress } from '../../progress.js';
+import type { ClusterImage } from '../../state/clusters.js';
 import { withLock } from '../../state/locks.js';
 import { sharedEnvironment } from '../../system/environment.js';
 import { entryAt, findOnPath, namesIn, realPath } from '../../system/files.js';
@@ -12,6 +13,7 @@ import { serverFolder } from './account.js';
 export interface Programs {
   bin: string;
   major: number;
+  container?: ClusterImage;
 }
 
 const oldestMajor = 14;
@@ -68,7 +70,9 @@ export async function findClients(first: string[]): Promise<Programs[]> {
 
 /** The programs that a new task's built-in server runs on. */
 export async function choosePrograms(bin: string | undefined, progress: Progress): Promise<Programs> {
-  const programs = bin ? await programsIn(bin) : ((await findPrograms()) ?? (await installFromConda(progress)));
+  const programs = bin
+    ? await programsIn(bin)
+    : ((await findPrograms()) ?? (await installFromConda(progress)) ?? (await inDocker(progress)));
   if (programs) return programs;
   throw bin
     ? new IsolateError(
@@ -90,6 +94,10 @@ export function installCommand(major?: number): string {
   if (findOnPath('pacman')) return `${sudo}pacman -S postgresql`;
   if (findOnPath('apk')) return `${sudo}apk add postgresql${major ?? ''}`;
   return `${sudo}apt-get install postgresql${major ? `-${major}` : ''}`;
+}
+
+async function inDocker(progress: Progress): Promise<Programs | undefined> {
+  return findOnPath('docker') ? (await import('./container.js')).fallbackPrograms(progress) : undefined;
 }
 
 async function installFromConda(progress: Progress): Promise<Programs | undefined> {
