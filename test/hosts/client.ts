@@ -40,18 +40,18 @@ export async function offlineClient(box) {
   }).map((entry) => entry.join('='));
   const enter = ['--target', String(server.pid), '--net', ...(isRoot ? [] : ['--user', '--preserve-credentials'])];
 
-  async function inside(cwd, ...words) {
+  async function inside(cwd, words, fails = false) {
     const result = await box.run(cwd, 'nsenter', [...enter, 'env', '-i', ...variables, ...words], { stdin: 'ignore' });
-    expect(result.exitCode, `${result.stdout}\n${result.stderr}`).toBe(0);
-    return JSON.parse(result.stdout);
+    expect(result.failed, `${result.stdout}\n${result.stderr}`).toBe(fails);
+    return fails ? result.stderr : JSON.parse(result.stdout);
   }
 
   return {
     /** Runs `isolate --json` where it can reach the tasks' databases. */
-    isolate: (cwd, ...args) => inside(cwd, 'isolate', '--json', ...args),
-    /** Runs a session that makes these tool calls, and gives what each returned. */
-    claude: (cwd, calls, { flags = [], before = [] } = {}) =>
-      inside(cwd, ...before, client, '-p', promptFor(calls), ...flags, '--allowedTools', 'Bash,Edit,Write'),
+    isolate: (cwd, ...args) => inside(cwd, ['isolate', '--json', ...args]),
+    /** Runs a session that makes these tool calls, and gives what each returned, or with `fails` its error. */
+    claude: (cwd, calls, { flags = [], before = [], fails = false } = {}) =>
+      inside(cwd, [...before, client, '-p', promptFor(calls), ...flags, '--allowedTools', 'Bash'], fails),
     /** All that the model has been told. */
     told: () => read(log),
   };

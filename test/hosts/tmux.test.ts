@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { command, exists, read, sandbox, write } from '../support/sandbox.js';
+import { atTerminal } from '../support/terminal.js';
 
 const soon = (value) => expect.poll(value, { timeout: 60_000 });
 
@@ -41,7 +42,7 @@ test("each pane has its task's folder and variables, and the session alone goes 
 
 test('at a terminal it attaches, and `down` typed in the session finishes before the session ends', async () => {
   const { box, repo, tmux, sessions } = await withTmux();
-  const client = box.run(repo, 'script', ['-qec', `${process.execPath} ${command} up fix --tmux`, '/dev/null']);
+  const client = atTerminal(box, repo, ['up', 'fix', '--tmux']);
   await soon(() => tmux('list-clients', '-F', '#S')).toContain('fix');
   const [session] = await sessions();
 

@@ -1,5 +1,6 @@
 import { IsolateError } from '../../errors.js';
 import type { OnProgress } from '../../progress.js';
+import { defaultBranchRefs } from '../../resources/worktree/branch.js';
 import { fields, git } from '../../system/git.js';
 import { openRepo, taskNamed } from '../../task/open.js';
 import { up } from '../../task/up.js';
@@ -11,11 +12,13 @@ import { settingsInForce } from './settings.js';
 export async function createHook(event: string, onProgress: OnProgress): Promise<string> {
   const { cwd, name } = readEvent(event, 'cwd', 'name');
   const repo = await openRepo(cwd);
-  if (taskNamed(repo, name)) return opened(await up({ cwd, name, onProgress }));
-
   // For `--worktree '#1234'`, this name is all that Claude Code passes on.
-  const number = /^pr-(\d+)$/.exec(name)?.[1];
-  if (number) return opened(await up({ cwd, name: `pr:${number}`, onProgress }));
+  const number = /^pr-([1-9]\d*)$/.exec(name)?.[1];
+  const existing = taskNamed(repo, name);
+  if (number && (!existing || existing.worktree.pullRequestHead)) {
+    return opened(await up({ cwd, name: `pr:${number}`, onProgress }));
+  }
+  if (existing) return opened(await up({ cwd, name, onProgress }));
 
   const base = settingsInForce(repo)
     .map(({ settings }) => settings.worktree?.baseRef)
@@ -25,11 +28,23 @@ export async function createHook(event: string, onProgress: OnProgress): Promise
 
 /** Claude Code runs the hooks and servers that a worktree's own files name, so a stranger must not have written those. */
 async function opened({ name, path, repo, state }: TaskInfo): Promise<string> {
-  if ((state as string) !== 'untrusted') return path;
+  if (state !== 'untrusted') return path;
   const pathspecs = ['**/.claude', '**/.claude/**', '**/.mcp.json'].map((glob) => `:(icase,glob)${glob}`);
-  const log = ['log', '--format=', '--name-only', '-z', '-c', '--no-renames', '--no-show-signature', '--full-history'];
+  const log = [
+    'log',
+    '--format=',
+    '--name-only',
+    '-z',
+    '-c',
+    '--no-renames',
+    '--no-show-signature',
+    '--root',
+    '--full-history',
+  ];
   const head = await git(path, ['rev-parse', 'HEAD']);
-  const changed = new Set(fields(await git(repo, [...log, head, '--not', '--remotes=origin', '--', ...pathspecs])));
+  const changed = new Set(
+    fields(await git(repo, [...log, '--ignore-missing', head, '--not', ...defaultBranchRefs, '--', ...pathspecs])),
+  );
   if (changed.size === 0) return path;
   throw new IsolateError(
     'in_the_way',

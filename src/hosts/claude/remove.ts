@@ -7,8 +7,9 @@ import { down } from '../../task/down.js';
 import { stateOf } from '../../task/health.js';
 import { openRepo, tasksOf } from '../../task/open.js';
 import { readEvent } from './events.js';
+import { otherOccupants } from './occupants.js';
 
-/** `WorktreeRemove`: tears down the task at that very path, and refuses wherever `down` would. */
+/** `WorktreeRemove`: tears down the task at that very path, unless it holds work or someone else is in it. */
 export async function removeHook(event: string, onProgress: OnProgress): Promise<string> {
   const path = realPath(readEvent(event, 'worktree_path').worktree_path);
   if (entryAt(join(path, '.git'))) {
@@ -36,5 +37,12 @@ async function removeTaskAt(path: string, cwd: string, onProgress: OnProgress): 
   const inUse = (why: string): IsolateError =>
     new IsolateError('in_the_way', `${name} ${why}.`, `Run \`isolate down ${name}\` when it is free.`);
   if ((await stateOf(task)) === 'creating') throw inUse('is still being created');
-  await down({ cwd: repo.path, names: [name], onProgress });
+  const options = { cwd: repo.path, names: [name], onProgress };
+  const [occupant] = await otherOccupants(task);
+  if (occupant) {
+    // Unsaved work is the better reason to give, and the trial names it.
+    await down({ ...options, dryRun: true });
+    throw inUse(`is in use by ${occupant.name} (pid ${occupant.pid})`);
+  }
+  await down(options);
 }

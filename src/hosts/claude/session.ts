@@ -57,6 +57,7 @@ async function contextFor(cwd: string, hookEventName: string, onProgress: OnProg
     return isWorktree ? answer(text) : '';
   }
   const job: Job = { repo: { ...repo, id: task.repo.id }, task, progress: new Progress(onProgress) };
-  if (task.state === 'ready') await wake(job).catch((error: unknown) => job.progress.notice(messageOf(error)));
-  return answer(briefing(await describe(job, await reportStale(job))));
+  if (task.state === 'ready' && !task.worktree.untrusted)
+    await wake(job).catch((error: unknown) => job.progress.notice(messageOf(error)));
+  return answer(briefing(await describe(job, await reportStale(job)), task.profile.container !== undefined));
 }

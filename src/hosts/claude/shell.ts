@@ -1,8 +1,7 @@
 import { codeOf } from '../../errors.js';
 import { tagFor } from '../../processes/tags.js';
 import { quoteForShell } from '../../profile/shell.js';
-import { standInsFor } from '../../resources/env/connections.js';
-import { environmentFor, hostEnvironment } from '../../resources/env/inherited.js';
+import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { ownEnvironment, type Variables } from '../../system/environment.js';
@@ -26,10 +25,9 @@ export async function placeOf(cwd: string): Promise<{ repo: Repo; task: TaskReco
 export async function envHook(): Promise<string> {
   const task = (await placeOf('.'))?.task;
   if (!task) return '';
-  const host = hostEnvironment();
-  const variables =
-    (task.state as string) === 'untrusted' ? { ...host, ...standInsFor(host, () => false) } : environmentFor(task);
-  return shellChanges({ ...variables, ...tagFor(task, 'exec') });
+  // A stranger may have committed programs to `node_modules/.bin`.
+  const path = task.worktree.untrusted && { PATH: process.env.PATH ?? '' };
+  return shellChanges({ ...environmentFor(task), ...path, ...tagFor(task, 'exec') });
 }
 
 /** Shell code that turns our environment into `wanted`. */
