@@ -12,9 +12,11 @@ export type { Diagnosis } from './task/doctor.js';
 export type { DownOptions, DownResult } from './task/down.js';
 export type { ExecOptions } from './task/exec.js';
 export type { Forwarding, ForwardOptions } from './task/forward.js';
+export type { GcOptions, GcResult } from './task/gc.js';
 export type { InitOptions, InitResult } from './task/init.js';
 export type { ListedTask, ListOptions } from './task/list.js';
 export type { LogsOptions } from './task/logs.js';
+export type { Overlap } from './task/overlap.js';
 export type { ProcessOptions } from './task/processes.js';
 export type { RecoverOptions } from './task/recover.js';
 export type { ShutdownResult } from './task/shutdown.js';
@@ -68,6 +70,10 @@ export const logs = operation(async () => (await import('./task/logs.js')).logs)
 export const forward = operation(async () => (await import('./task/forward.js')).forward);
 /** Checks the machine and the profile, and proves a task's isolation or says what still leaks. */
 export const doctor = operation(async () => (await import('./task/doctor.js')).doctor);
+/** Reclaims what crashes and other tools left. */
+export const gc = operation(async () => (await import('./task/gc.js')).gc);
+/** Which live tasks change the same files, and which would conflict. */
+export const overlap = operation(async () => (await import('./task/overlap.js')).overlap);
 /** Brings back a torn-down task with its files and commits. */
 export const recover = operation(async () => (await import('./task/recover.js')).recover);
 /** What `recover` can bring back. */

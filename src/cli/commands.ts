@@ -6,11 +6,13 @@ import { addDown } from './commands/down.js';
 import { addEnv } from './commands/env.js';
 import { addExec } from './commands/exec.js';
 import { addForward } from './commands/forward.js';
+import { addGc } from './commands/gc.js';
 import { addHook } from './commands/hook.js';
 import { addInit } from './commands/init.js';
 import { addIntegrate } from './commands/integrate.js';
 import { addList } from './commands/list.js';
 import { addLogs } from './commands/logs.js';
+import { addOverlap } from './commands/overlap.js';
 import { addPath } from './commands/path.js';
 import { addProcesses } from './commands/processes.js';
 import { addRecover } from './commands/recover.js';
@@ -32,10 +34,12 @@ export const commands: AddCommand[] = [
   addForward,
   addList,
   addStatus,
+  addOverlap,
   addDoctor,
   addDb,
   addDown,
   addRecover,
+  addGc,
   addIntegrate,
   addHook,
   addShutdown,

@@ -77,12 +77,14 @@ async function mainCheckout(gitDir: string): Promise<{ path: string; bare: boole
   return { path: top || (id && readRepoEntry(id)?.path) || beside, bare: false };
 }
 
+export const isInPlace = (id: string, gitDir: string): boolean => readLine(idFile(gitDir)) === id;
+
 /** A copy of a repository carries the original's id, which is not its own while the original is there. */
 function ownId(gitDir: string): string | undefined {
   const id = readLine(idFile(gitDir));
   if (id === undefined || !/^[0-9a-f]{12}$/.test(id)) return undefined;
   const known = readRepoEntry(id)?.gitDir ?? gitDir;
-  return known !== gitDir && readLine(idFile(known)) === id ? undefined : id;
+  return known !== gitDir && isInPlace(id, known) ? undefined : id;
 }
 
 /** Gives the repository its id, and notes where it is now. */

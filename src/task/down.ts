@@ -12,6 +12,8 @@ export interface DownOptions extends Options, TeardownOptions {
   names?: string[];
   /** Every task of the repository, and its caches. */
   all?: boolean;
+  /** Every task whose commits have been merged, unless it is in use or holds unsaved work. */
+  merged?: boolean;
 }
 
 export interface DownResult {
@@ -21,10 +23,19 @@ export interface DownResult {
 
 /** Tears tasks down. One that is refused or fails does not hold back the others, and is reported at the end. */
 export async function down(options: DownOptions = {}): Promise<DownResult> {
-  const { names = [], all, dryRun } = options;
+  const { names = [], all, merged, dryRun } = options;
   if (all && names.length > 0) throw new IsolateError('usage', '--all takes no task names.', 'Use one or the other.');
+  if (merged && (all || options.force || names.length > 0)) {
+    throw new IsolateError('usage', '--merged chooses the tasks itself, and forces none.', 'Use it on its own.');
+  }
   const progress = new Progress(options.onProgress);
   const found = await openRepo(options.cwd);
+  if (merged) {
+    const { sweepMerged } = await import('./sweep.js');
+    const { tasks, kept } = await sweepMerged(await registerRepo(found), progress, dryRun);
+    for (const { reason } of kept) progress.notice(`Skipped: ${reason}`);
+    return { tasks, notices: progress.notices };
+  }
   const chosen = all
     ? tasksOf(found, (error) => progress.notice(`${error.message} ${error.hint}`))
     : (names.length > 0 ? names : [undefined]).map((name) => requireTask(found, name));

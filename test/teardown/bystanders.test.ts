@@ -71,6 +71,12 @@ test('no way of naming the main checkout removes or changes it', async () => {
   }
   await box.json(join(box.main, 'src'), ['remove', '--force'], { status: 2 });
   expect(await box.refs()).toEqual(refs);
+  for (const name of ['.', '..', 'shop']) {
+    await box.fails(2, 'gc', name, '--force');
+    await box.fails(2, 'down', '--merged', name, '--force');
+  }
+  await box.down('--merged');
+  await box.json(box.main, ['gc', '--global', '--force']);
   expect(exists(task.path)).toBe(true);
 
   await box.down('--all', '--force');

@@ -9,11 +9,13 @@ export function addDown(cli: Cli): void {
     .command('down', 'tear tasks down, with all that they own', [
       'down feature-auth',
       'down feature-auth --force',
+      'down --merged',
       'down --all --dry-run',
     ])
     .alias('remove')
     .argument('[task...]', 'default: the task you are in')
     .option('--all', "all of this repository's tasks and caches")
+    .option('--merged', 'the tasks whose commits have been merged, by a squash too')
     .option('--force', 'save uncommitted work for `recover`, in place of refusing')
     .option('--dry-run', 'say what would happen, and change nothing')
     .action(async (names, flags) => {

@@ -18,6 +18,14 @@ export interface Ref {
 
 export const defaultBranchRefs = ['HEAD', 'main', 'master'].map((name) => `refs/remotes/origin/${name}`);
 
+/** The branches that a task's work is meant for. */
+export const mergeTargets = (base: string | null): string[] => [
+  ...defaultBranchRefs,
+  'refs/heads/main',
+  'refs/heads/master',
+  ...(base?.startsWith('refs/') ? [base] : []),
+];
+
 export const shortName = (ref: string): string => ref.replace(/^refs\/(heads|remotes|tags)\//, '');
 
 export async function readRefs(repo: Repo, patterns: string[]): Promise<Ref[]> {

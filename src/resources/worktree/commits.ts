@@ -3,7 +3,7 @@ import type { WorktreeRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { readLine } from '../../system/files.js';
 import { commitOf, git, lines } from '../../system/git.js';
-import { defaultBranchRefs, readRefs } from './branch.js';
+import { mergeTargets, readRefs } from './branch.js';
 import { type Head, headOf } from './head.js';
 import { adminFolder } from './location.js';
 import { isSquashedInto } from './squash.js';
@@ -48,8 +48,7 @@ async function strandedCommits(repo: Repo, { detachedAt, left }: Head): Promise<
 /** Our branch may go when it has nothing new, or when what it has is merged. */
 export async function judgeBranch(repo: Repo, worktree: WorktreeRecord): Promise<History['ownBranch']> {
   const own = `refs/heads/${worktree.branch}`;
-  const bases = worktree.base?.startsWith('refs/') ? [worktree.base] : [];
-  const wanted = [...defaultBranchRefs, 'refs/heads/main', 'refs/heads/master', ...bases];
+  const wanted = mergeTargets(worktree.base);
   const refs = await readRefs(repo, [own, ...wanted]);
   const tip = refs.find(({ name }) => name === own)?.commit;
   if (!tip) return undefined;
@@ -64,4 +63,9 @@ export async function judgeBranch(repo: Repo, worktree: WorktreeRecord): Promise
   if (tip === worktree.start && (await hasNothingBeyond(otherRefs))) return { tip, fate: 'delete' };
   for (const target of targets) if (await isSquashedInto(repo, tip, target)) return { tip, fate: 'delete squashed' };
   return { tip, fate: 'keep' };
+}
+
+export async function commitsBeyond(repo: Repo, commit: string, others: string[]): Promise<string[]> {
+  const input = [commit, ...others.map((other) => `^${other}`), ''].join('\n');
+  return lines(await git(repo.path, ['rev-list', '--ignore-missing', '--stdin'], { input }));
 }

@@ -36,6 +36,11 @@ export function isListed(repo: GitDir, worktree: WorktreeRecord): boolean {
   return entryAt(worktree.adopted ? adoptionMark(admin, worktree.adopted) : admin) !== undefined;
 }
 
+/** The reason given to `git worktree lock`, which may be empty. Git's own lock on one that it is adding is not one. */
+export function lockOn(repo: GitDir, worktree: WorktreeRecord): string | undefined {
+  return worktree.device === undefined ? undefined : readLine(join(adminFolder(repo, worktree), 'locked'));
+}
+
 /** Whether the folder is this task's worktree, and not something else that stands at its path. */
 export function isWorktreeOf({ admin, adopted }: WorktreeRecord, folder: string): boolean {
   const linked = entryAt(folder)?.isDirectory() ? linkedGitDir(folder) : undefined;

@@ -3,8 +3,9 @@ import type { Progress } from '../../progress.js';
 import type { KnownRepo } from '../../state/repo.js';
 import { askGit, commitOf, lines } from '../../system/git.js';
 import { redact } from '../../system/secrets.js';
+import { commitsBeyond } from './commits.js';
 import { askOrigin, fetchOrigin } from './fetch.js';
-import { commitsBeyond, isUntrusted, noteStrangers } from './strangers.js';
+import { isUntrusted, noteStrangers } from './strangers.js';
 
 export interface PullRequestName {
   number: string;

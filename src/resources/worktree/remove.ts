@@ -1,19 +1,21 @@
-import { renameSync, rmdirSync, statSync } from 'node:fs';
+import { renameSync, rmdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Job } from '../../state/job.js';
 import { withLock } from '../../state/locks.js';
+import type { WorktreeRecord } from '../../state/record.js';
 import { repoLock, sourceCheckout } from '../../state/repo.js';
-import { entryAt, namesIn, readLine } from '../../system/files.js';
+import { entryAt, namesIn } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
 import { runProgram } from '../../system/program.js';
 import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
+import { seemsUnmounted } from './absence.js';
 import { releaseAdopted } from './adopted.js';
 import { type History, judgeBranch } from './commits.js';
 import { removeExcludes } from './excludes.js';
 import { hasUnpushed } from './head.js';
-import { adminFolder, adminTrash, isWorktreeOf, stagingFolder, trashFolder } from './location.js';
+import { adminFolder, adminTrash, isWorktreeOf, lockOn, stagingFolder, trashFolder } from './location.js';
 import { unshield } from './shield.js';
 import { type Holdings, holdingsOf, nothingHeld } from './work.js';
 
@@ -25,7 +27,7 @@ export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
   const admin = adminFolder(repo, worktree);
   const held = isWorktreeOf(worktree, worktree.path)
     ? await holdingsOf(worktree.path, admin, (path) => isUntouchedEnvFile(task, path))
-    : await holdingsWithoutFolder(admin, worktree.device, worktree.path);
+    : await holdingsWithoutFolder(admin, worktree);
   // A submodule that was removed, or is not on this branch, leaves its repository in git's folder.
   for (const gitDir of repositoriesIn(join(admin, 'modules'))) {
     if (held.submodules.some((submodule) => submodule.gitDir === gitDir)) continue;
@@ -36,7 +38,7 @@ export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
     held.ignoredFiles = held.ignoredFiles.filter((path) => !isUntouchedCopy(source, worktree.path, path));
   }
 
-  const lock = worktree.device === undefined ? undefined : readLine(join(admin, 'locked'));
+  const lock = lockOn(repo, worktree);
   if (lock !== undefined) held.work.push(`the worktree is locked${lock && ` (${lock})`}`);
   return held;
 }
@@ -47,19 +49,12 @@ function repositoriesIn(folder: string): string[] {
   return namesIn(folder).flatMap((name) => repositoriesIn(join(folder, name)));
 }
 
-/** A disk that is away leaves another one showing at that place, or an empty folder where it was mounted. */
-function isUnmounted(path: string, device: number): boolean {
-  let ancestor = path;
-  while (!entryAt(ancestor)) ancestor = dirname(ancestor);
-  const isAboveRoot = ancestor.length < dirname(path).length;
-  return statSync(ancestor).dev !== device || (isAboveRoot && namesIn(ancestor).length === 0);
-}
-
 /** Git's folder outlives a worktree that was deleted by hand, and may hold the only copy of something. */
-async function holdingsWithoutFolder(admin: string, device: number | undefined, path: string): Promise<Holdings> {
+async function holdingsWithoutFolder(admin: string, worktree: WorktreeRecord): Promise<Holdings> {
+  const { device, path } = worktree;
   const held = nothingHeld();
   if (device === undefined || !entryAt(admin)) return held;
-  if (isUnmounted(path, device)) held.work.push(`the disk that held ${path} seems not to be mounted`);
+  if (seemsUnmounted(worktree)) held.work.push(`the disk that held ${path} seems not to be mounted`);
   if (entryAt(path)?.isDirectory() && namesIn(path).length > 0)
     held.work.push(`${path} has lost its link to git, and will be left where it is`);
 

@@ -2,9 +2,10 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Job } from '../../state/job.js';
-import type { KnownRepo } from '../../state/repo.js';
+import { type KnownRepo, repoFolder } from '../../state/repo.js';
 import { type SavedRecord, savedFolder, writeSaved } from '../../state/saved.js';
-import { entryAt, isWithin, readLine } from '../../system/files.js';
+import { readTasks } from '../../state/tasks.js';
+import { entryAt, isWithin, namesIn, readLine } from '../../system/files.js';
 import { fields, git, lines, tryGit } from '../../system/git.js';
 import { copyTree } from '../../system/tree.js';
 import type { History } from './commits.js';
@@ -126,4 +127,13 @@ export async function discardSaved(
     if (!keep?.(ref) && entryAt(folder)) await git(folder, ['update-ref', '-d', ref]);
   }
   await rm(savedFolder(repo.id, saved.id), { recursive: true, force: true });
+}
+
+/** Deletes what an interrupted discard left. A save that is still being made has a task. */
+export async function discardUnfinished(repo: KnownRepo): Promise<void> {
+  const ids = namesIn(repoFolder(repo.id, 'saved'));
+  const live = readTasks(repo.id).map(({ id }) => id);
+  for (const id of ids.filter((id) => !live.includes(id) && !entryAt(savedFolder(repo.id, id, 'saved.json')))) {
+    await rm(savedFolder(repo.id, id), { recursive: true, force: true });
+  }
 }

@@ -3,6 +3,7 @@ import { withLock } from '../../state/locks.js';
 import { type KnownRepo, repoFolder, repoLock } from '../../state/repo.js';
 import { readState, writeState } from '../../state/store.js';
 import { git, lines } from '../../system/git.js';
+import { commitsBeyond } from './commits.js';
 
 /** Trust belongs to commits, so that no other name, base or branch is a way round it. */
 const ledgerSchema = z.object({
@@ -19,11 +20,6 @@ const readLedger = (repo: KnownRepo): Ledger =>
 
 function editLedger(repo: KnownRepo, edit: (ledger: Ledger) => Promise<Ledger>): Promise<void> {
   return withLock(repoLock(repo), async () => writeState(ledgerPath(repo), await edit(readLedger(repo))));
-}
-
-export async function commitsBeyond(repo: KnownRepo, commit: string, others: string[]): Promise<string[]> {
-  const input = [commit, ...others.map((other) => `^${other}`), ''].join('\n');
-  return lines(await git(repo.path, ['rev-list', '--ignore-missing', '--stdin'], { input }));
 }
 
 /** Notes which commits of a pull request are a stranger's, given the tips of origin's branches. */

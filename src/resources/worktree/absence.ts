@@ -1,0 +1,34 @@
+import { statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { WorktreeRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
+import { entryAt, namesIn } from '../../system/files.js';
+import { isListed, isWorktreeOf, linkedGitDir } from './location.js';
+
+function nearestPresent(path: string): string {
+  return entryAt(path) ? path : nearestPresent(dirname(path));
+}
+
+const isOnOtherDisk = ({ path, device }: WorktreeRecord): boolean => statSync(nearestPresent(path)).dev !== device;
+
+/** A disk that is away leaves another one showing at that place, or an empty folder where it was mounted. */
+export function seemsUnmounted(worktree: WorktreeRecord): boolean {
+  const ancestor = nearestPresent(worktree.path);
+  const isAboveRoot = ancestor.length < dirname(worktree.path).length;
+  return isOnOtherDisk(worktree) || (isAboveRoot && namesIn(ancestor).length === 0);
+}
+
+/** Whether git no longer lists the worktree and its folder has gone too, as after `git worktree remove`. */
+export function wasRemoved(repo: Repo, worktree: WorktreeRecord): boolean {
+  if (worktree.device === undefined || isListed(repo, worktree) || isOnOtherDisk(worktree)) return false;
+  // A folder that was away while git pruned its table comes back with a link to nothing.
+  const linked = linkedGitDir(worktree.path);
+  return !(linked && basename(linked) === worktree.admin && !entryAt(linked));
+}
+
+/** Whether the folder has gone from among its neighbours, who are still there, and is not one of them by a new name. */
+export function wasDeleted(worktree: WorktreeRecord): boolean {
+  const root = dirname(worktree.path);
+  if (entryAt(worktree.path) || !entryAt(root) || isOnOtherDisk(worktree)) return false;
+  return !namesIn(root).some((name) => isWorktreeOf(worktree, join(root, name)));
+}

@@ -1,0 +1,35 @@
+import type { WorktreeRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
+import { commitOf, git, lines } from '../../system/git.js';
+import { mergeTargets, readRefs } from './branch.js';
+import { commitsBeyond } from './commits.js';
+import { headOf } from './head.js';
+import { adminFolder } from './location.js';
+import { isSquashedInto } from './squash.js';
+
+/** The entries of a reflog that made a commit, as against those that only caught up with others'. */
+const madeCommit = /^(commit|cherry-pick|revert|am)\b|: Merge made by/;
+
+/** Whether what the worktree has checked out holds commits of its own, and a branch that it was meant for has them. */
+export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<boolean> {
+  const { branch, detachedAt } = await headOf(adminFolder(repo, worktree));
+  const own = branch === undefined ? `worktrees/${worktree.admin}/HEAD` : `refs/heads/${branch}`;
+  // A branch is not merged by having been pushed.
+  const wanted = mergeTargets(worktree.tracks ? null : worktree.base);
+  const tip = detachedAt ?? (await commitOf(repo.path, own));
+  const refs = (await readRefs(repo, wanted)).filter(({ name }) => wanted.includes(name));
+  const isTarget = refs.some(({ name, target }) => name === own || target === `refs/remotes/origin/${branch}`);
+  if (!tip || isTarget) return false;
+
+  const targets = [...new Set(refs.map(({ commit }) => commit))];
+  if ((await commitsBeyond(repo, tip, targets)).length === 0) return hadCommits(repo, worktree, own, tip);
+  for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
+  return false;
+}
+
+async function hadCommits(repo: Repo, worktree: WorktreeRecord, ref: string, tip: string): Promise<boolean> {
+  if (worktree.tracks || worktree.pullRequestHead) return true;
+  if (worktree.ownsBranch && !worktree.restores && tip === worktree.start) return false;
+  const reflog = await git(repo.path, ['log', '--walk-reflogs', '--no-show-signature', '--format=%gs', ref, '--']);
+  return lines(reflog).some((entry) => madeCommit.test(entry));
+}

@@ -1,0 +1,65 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { isRunning, startInTask } from '../support/background.js';
+import { shop } from '../support/repository.js';
+import { read, write } from '../support/sandbox.js';
+
+const names = (tasks) => tasks.map(({ name }) => name).sort();
+
+test('--merged takes what origin has merged or squashed, and nothing that is open, only pushed or yet to begin', async () => {
+  const box = await shop();
+  const forge = join(box.root, 'forge');
+  await box.git(box.root, 'clone', '--quiet', `${box.main}-origin.git`, forge);
+  await box.git(forge, 'switch', '--quiet', '--create', 'theirs');
+  await box.commit(forge, { 'theirs.txt': '' });
+  await box.git(forge, 'push', '--quiet', 'origin', 'theirs');
+  await box.git(forge, 'switch', '--quiet', 'main');
+  await box.git(box.main, 'fetch', '--quiet');
+  const all = ['merged', 'squashed', 'open', 'new', 'caught-up', 'theirs'];
+  const tasks = Object.fromEntries(await Promise.all(all.map(async (name) => [name, await box.up(name)])));
+  for (const name of ['merged', 'squashed', 'open']) {
+    await box.commit(tasks[name].path, { [`${name}-1.txt`]: '1\n' });
+    await box.commit(tasks[name].path, { [`${name}-2.txt`]: '2\n' });
+    await box.git(tasks[name].path, 'push', '--quiet', '--set-upstream', 'origin', name);
+  }
+  await box.git(forge, 'pull', '--quiet', '--ff-only', 'origin', 'merged');
+  await box.git(forge, 'push', '--quiet', 'origin', 'main');
+  await box.git(tasks['caught-up'].path, 'pull', '--quiet', '--ff-only', 'origin', 'main');
+  await box.git(forge, 'fetch', '--quiet');
+  await box.git(forge, 'merge', '--squash', 'origin/squashed');
+  await box.commit(forge, {}, 'Squashed');
+  await box.git(forge, 'push', '--quiet', 'origin', 'main');
+
+  expect(names((await box.down('--merged', '--dry-run')).tasks)).toEqual(['merged', 'squashed']);
+  expect(await box.tasks()).toHaveLength(all.length);
+  await box.down('--merged');
+  expect(names(await box.tasks())).toEqual(['caught-up', 'new', 'open', 'theirs']);
+  expect(await box.branches()).toEqual(['caught-up', 'main', 'new', 'open', 'theirs']);
+});
+
+test('a merged task with an untracked file or a process still writing is skipped by --merged and gc, which name the file', async () => {
+  const box = await shop();
+  const tasks = [await box.up('quiet'), await box.up('busy')];
+  for (const { name, path } of tasks) {
+    await box.commit(path, { [`${name}.txt`]: '' });
+    await box.git(box.main, 'merge', '--no-edit', name);
+  }
+  write(tasks[0].path, { 'notes.txt': 'mine' });
+  const writer = await startInTask(
+    box,
+    'busy',
+    `const add = () => require('fs').appendFileSync('draft.txt', 'more'); add(); setInterval(add, 20);
+     console.log(process.pid)`,
+  );
+
+  for (const args of [
+    ['down', '--merged'],
+    ['gc', '--older-than', '0s'],
+  ]) {
+    const { exitCode, all } = await box.isolate(box.main, args, { all: true });
+    expect(exitCode).toBe(0);
+    expect(all).toMatch(/draft\.txt.*notes\.txt/s);
+  }
+  expect([isRunning(writer), read(tasks[0].path, 'notes.txt')]).toEqual([true, 'mine']);
+  expect(await box.tasks()).toHaveLength(2);
+});
