@@ -82,6 +82,8 @@ export const listSaved = operation(async () => (await import('./task/recover.js'
 export const discard = operation(async () => (await import('./task/recover.js')).discard);
 /** Adds the hooks to Claude Code's settings, or gives the snippet for another agent host. */
 export const integrate = operation(async () => (await import('./hosts/integrate.js')).integrate);
+/** Fills the spares, and waits until they are ready. */
+export const warm = operation(async () => (await import('./task/warm.js')).warm);
 /** Stops every process that isolate runs. Data stays. */
 export const shutdown = operation(async () => (await import('./task/shutdown.js')).shutdown);
 

@@ -101,3 +101,11 @@ export interface CommandResult {
   stdout: string;
   stderr: string;
 }
+
+/** What is prepared for the next tasks. */
+export interface Spares {
+  checkouts: number;
+  databases: number;
+  /** What they take on disk, leaving out files that share their bytes with pnpm's store. */
+  bytes: number;
+}

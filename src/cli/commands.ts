@@ -19,6 +19,7 @@ import { addRecover } from './commands/recover.js';
 import { addShutdown } from './commands/shutdown.js';
 import { addStatus } from './commands/status.js';
 import { addUp } from './commands/up.js';
+import { addWarm } from './commands/warm.js';
 import type { AddCommand } from './program.js';
 
 /** In the order of the help. */
@@ -40,6 +41,7 @@ export const commands: AddCommand[] = [
   addDown,
   addRecover,
   addGc,
+  addWarm,
   addIntegrate,
   addHook,
   addShutdown,

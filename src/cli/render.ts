@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import type { SavedTask, TaskInfo, TaskState } from '../types.js';
+import type { SavedTask, Spares, TaskInfo, TaskState } from '../types.js';
 import { paint } from './terminal.js';
 
 export const count = (number: number, one: string, many = `${one}s`): string =>
@@ -57,4 +57,8 @@ export function renderContents({ work, ignoredFiles }: SavedTask): string {
     ...(ignoredFiles.length > 0 ? [count(ignoredFiles.length, 'ignored file')] : []),
   ];
   return parts.join(' and ') || 'its commits';
+}
+
+export function renderSpares({ checkouts, databases, bytes }: Spares): string {
+  return `Spares: ${count(checkouts, 'checkout')} and ${count(databases, 'database')}, ${Math.ceil(bytes / 1e6)} MB`;
 }

@@ -128,6 +128,10 @@ export const profileSchema = z.strictObject({
   setup: about('Steps that run after the install.', list(step)),
   teardown: about('Steps that run before the task is removed.', list(step)),
   processes: about('Dev servers, for `start`.', z.prefault(z.record(label, devServer), {})),
+  spares: about(
+    'How many checkouts and sets of databases to prepare ahead of time.',
+    z.prefault(z.int().check(z.gte(0, 'must be from 0 to 9'), z.lte(9, 'must be from 0 to 9')), 1),
+  ),
 });
 
 /** Parsing a parsed profile gives it back unchanged, which lets a task's record hold one. */

@@ -1,6 +1,9 @@
+import { claimCheckout } from '../caches/spares/claim-checkout.js';
+import { sparesWanted } from '../caches/spares/pattern.js';
 import { explain } from '../errors.js';
 import { tagFor } from '../processes/tags.js';
 import { blockedNotice } from '../resources/env/connections.js';
+import type { EnvFiles } from '../resources/env/files.js';
 import { furnishFiles } from '../resources/env/furnish.js';
 import { includedFiles } from '../resources/env/include.js';
 import { environmentFor, inheritedStandIns } from '../resources/env/inherited.js';
@@ -8,6 +11,7 @@ import { noteUnpushed } from '../resources/worktree/branch.js';
 import { ensureHooks, ensureWorktree } from '../resources/worktree/create.js';
 import type { Job } from '../state/job.js';
 import { sourceCheckout } from '../state/repo.js';
+import type { SpareCheckout } from '../state/spares.js';
 import { saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { provideServices } from './services.js';
@@ -36,34 +40,38 @@ export async function buildTask(job: Job): Promise<void> {
 
 async function pipeline(job: Job): Promise<void> {
   const { repo, task, progress } = job;
-  if (task.worktree.untrusted) return ensureWorktree(job, tagFor(task, 'step'));
-  const isNew = task.worktree.device === undefined;
+  const { postgres, profile, worktree } = task;
+  if (worktree.untrusted) return ensureWorktree(job, tagFor(task, 'step'));
+  const isNew = worktree.device === undefined;
+  const takesSpares = isNew && sparesWanted(profile) > 0;
   const source = await sourceCheckout(repo);
   const blocked = Object.keys(inheritedStandIns(task));
   if (blocked.length > 0) progress.notice(blockedNotice(blocked, 'your environment'));
 
-  const worktree = ensureWorktree(job, { ...environmentFor(task), ...tagFor(task, 'step') });
-  const included = (
-    source && source !== task.worktree.path ? includedFiles(source, task.profile) : Promise.resolve([])
-  ).then((paths) => ({ source, paths }));
-  const checkedOut = together([worktree, included]).then(([, files]) => furnishFiles(job, files));
-  const services = provideServices(job, checkedOut, () => installed);
-  const installed: Promise<void> = together([checkedOut, services.container]).then(() => installDependencies(job));
-  const stepped = together([installed, services.all]).then(() => runSetup(job));
-  // An install script or a step may make an env file of its own, even one that goes on to fail.
-  const mended = Promise.allSettled([stepped]).then(async () => {
-    await checkedOut;
-    const [envFiles] = await together([furnishFiles(job, await included), ensureHooks(job, source)]);
-    return envFiles;
+  let spare: SpareCheckout | undefined;
+  const placed = ensureWorktree(job, { ...environmentFor(task), ...tagFor(task, 'step') }, async (staging, admin) => {
+    if (takesSpares && !profile.container) spare = await claimCheckout(job, staging, admin);
   });
+  const paths = source && source !== worktree.path ? includedFiles(source, profile) : [];
+  const furnish = async (): Promise<EnvFiles> => furnishFiles(job, { source, paths: await paths });
+  const checkedOut = together([placed, paths]).then(furnish);
+
+  const services = provideServices(job, checkedOut, () => installed);
+  const installed: Promise<boolean> = together([checkedOut, services.container]).then(() =>
+    installDependencies(job, spare?.install),
+  );
+  const stepped = together([installed, services.all]).then(
+    async ([hasInstalled]) => (await runSetup(job)) || hasInstalled,
+  );
+  // An install script or a step may make an env file of its own, even one that goes on to fail.
+  const mended = stepped.catch(() => true).then((hasRun) => (hasRun ? checkedOut.then(furnish) : checkedOut));
+  const hooked = stepped.then(() => ensureHooks(job, source));
   const setUp = together([stepped, mended]).then(([, envFiles]) => envFiles);
 
-  const { postgres } = task;
   const databases =
     postgres &&
     import('./databases/provide.js').then(({ provideDatabases }) =>
-      provideDatabases(job, postgres, { checkedOut, setUp }),
+      provideDatabases(job, postgres, { checkedOut, setUp }, takesSpares),
     );
-
-  await together([setUp, databases, isNew && noteUnpushed(repo, task.worktree, progress)]);
+  await together([setUp, hooked, databases, isNew && noteUnpushed(repo, worktree, progress)]);
 }

@@ -1,4 +1,6 @@
+import { hasTrash } from '../caches/trash.js';
 import { explain, IsolateError } from '../errors.js';
+import { inBackground } from '../processes/background.js';
 import { Progress } from '../progress.js';
 import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
 import { namesIn } from '../system/files.js';
@@ -49,9 +51,12 @@ export async function down(options: DownOptions = {}): Promise<DownResult> {
       if (task?.id === id) tasks.push(await tearDown({ repo, task, progress }, options));
     }).catch((error: unknown) => failures.push(explain(error)));
   }
+  if (!dryRun) {
+    await currentSaved(repo, progress);
+    if (all && failures.length === 0) await dropCaches(repo, progress);
+    if (hasTrash()) inBackground(['trash']);
+  }
   if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);
-  if (!dryRun) await currentSaved(repo, progress);
-  if (!dryRun && all) await dropCaches(repo, progress);
   return { tasks, notices: progress.notices };
 }
 
@@ -63,6 +68,7 @@ function summary(first: IsolateError, failures: IsolateError[], removed: Removed
 }
 
 async function dropCaches(repo: KnownRepo, progress: Progress): Promise<void> {
+  await (await import('./spares.js')).dropSpares(repo, progress);
   if (['templates', 'runs'].every((kind) => namesIn(repoFolder(repo.id, kind)).length === 0)) return;
   const { dropDatabaseCaches } = await import('../caches/eviction.js');
   await dropDatabaseCaches(repo.id, progress);

@@ -2,10 +2,11 @@ import { explain, type IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
 import { follow, isWorktreeOf } from '../resources/worktree/location.js';
 import { readRepoEntry, repoIds } from '../state/repo.js';
+import { describeSpares } from '../state/spares.js';
 import { readTasks } from '../state/tasks.js';
 import { fields, tryGit } from '../system/git.js';
 import { listProcesses } from '../system/process-table.js';
-import type { Options, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
+import type { Options, Spares, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
 import { describe, summarise } from './describe.js';
 import { reportStale } from './health.js';
 import { openRepo, openTask } from './open.js';
@@ -20,7 +21,9 @@ export interface ListedTask extends TaskSummary {
   changes: number | null;
 }
 
-export async function list(options: ListOptions = {}): Promise<{ tasks: ListedTask[]; notices: string[] }> {
+export async function list(
+  options: ListOptions = {},
+): Promise<{ tasks: ListedTask[]; spares: Spares; notices: string[] }> {
   const progress = new Progress(options.onProgress);
   const report = (error: IsolateError): void => progress.notice(`${error.message} ${error.hint}`);
   const known = (id: string): { id: string; path: string; gitDir: string }[] => {
@@ -45,7 +48,8 @@ export async function list(options: ListOptions = {}): Promise<{ tasks: ListedTa
         : readTasks(repo.id, report).map((task) => summarise(repo, follow(repo, task), table).then(listed)),
     ),
   );
-  return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), notices: progress.notices };
+  const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
+  return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
 }
 
 /** A glance, with the user's own settings. Teardown makes a check of its own, which trusts none of them. */

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { IsolateError } from '../errors.js';
 import { loadProfile } from '../profile/load.js';
 import { expand, expandAll, type Values } from '../profile/references.js';
@@ -16,9 +15,8 @@ import type { TaskRecord, WorktreeRecord } from '../state/record.js';
 import { type KnownRepo, trustedCheckout } from '../state/repo.js';
 import { recordPath, saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
-import { isWithin, realPath, resolveUserPath } from '../system/files.js';
-import { randomId } from '../system/hash.js';
-import { plainSlug, slugOf } from './names.js';
+import { isWithin } from '../system/files.js';
+import { newIdentity, pathFor } from './identity.js';
 import { profileFor } from './profile.js';
 
 export interface Request {
@@ -32,15 +30,12 @@ export interface Request {
 
 /** Names all that a new task will own and writes its record. Whatever is refused here has created nothing. */
 export async function planTask(repo: KnownRepo, request: Request, progress: Progress): Promise<TaskRecord> {
-  const { profile, file, hostEnv } = await profileFor(repo);
   const { name, worktree: settled, pull } = request;
-  const id = randomId(12);
-  const slug = slugOf(name);
-  const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
-  const basics = { id, name, slug, repo: owner, profile, profileFile: file, hostEnv };
+  const basics = await newIdentity(repo, name);
+  const { id, slug, profile } = basics;
   const values = earlyValues(basics);
 
-  const path = join(realPath(resolveUserPath(repo.path, expand(profile.worktree.root, values))), slug);
+  const path = pathFor(basics);
   if (!settled?.adopted && isWithin(path, repo.path)) {
     const hint = 'Choose another name, or change `worktree.root` in the profile.';
     throw new IsolateError('in_the_way', `${path} holds the main checkout, and cannot be a task.`, hint);

@@ -1,3 +1,7 @@
+import { sweepSpares } from '../caches/spares/stock.js';
+import { emptyTrash } from '../caches/trash.js';
+import { messageOf } from '../errors.js';
+import { endBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
 import { recallForwards } from '../processes/forward.js';
 import { Progress } from '../progress.js';
@@ -24,6 +28,9 @@ export interface ShutdownResult {
 /** Stops every process that isolate runs. Data stays, and the next command restarts what it needs. */
 export async function shutdown(options: Options = {}): Promise<ShutdownResult> {
   const progress = new Progress(options.onProgress);
+  await endBackground();
+  await sweepSpares(progress);
+  await emptyTrash((error) => progress.notice(messageOf(error)));
   const tasks = readTasks(undefined, (error) => progress.notice(error.message));
   const counts = await together(tasks.map((task) => endProcesses(task)));
   await together(tasks.map(recallForwards));

@@ -8,6 +8,7 @@ import { pnpmSetting, storeVariables } from '../resources/dependencies/settings.
 import { valuesOf } from '../resources/env/values.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
+import type { SpareCheckout } from '../state/spares.js';
 import { saveTask } from '../state/tasks.js';
 import { entryAt } from '../system/files.js';
 import { hash } from '../system/hash.js';
@@ -54,13 +55,16 @@ export function markDone({ task }: Job, name: string, { key, step, contents }: M
   saveTask(task);
 }
 
-/** Installs when the lockfile, the command, the store or Node has changed, or the packages have gone. */
-export async function installDependencies(job: Job): Promise<void> {
+/**
+ * Installs when the lockfile, the command, the store or Node has changed, or the packages have gone. Says whether
+ * it ran anything. `done` is the install that came with a spare.
+ */
+export async function installDependencies(job: Job, done?: SpareCheckout['install']): Promise<boolean> {
   const { task } = job;
   const step = installStep(task);
   if (!step) {
     delete task.done.dependencies;
-    return;
+    return false;
   }
   const measureNow = async (): Promise<Measured> => {
     const found = await fingerprint(task.worktree.path, step.inputs);
@@ -71,15 +75,23 @@ export async function installDependencies(job: Job): Promise<void> {
     ];
     return { ...found, step, key: hash([step.run, found.contents, settings, installed]) };
   };
-  if (task.done.dependencies && task.done.dependencies.key === (await measureNow()).key) return;
+  const before = await measureNow();
+  if (task.done.dependencies?.key === before.key) return false;
   delete task.done.dependencies;
+  const isDone = done?.contents === before.contents;
+  if (isDone && !done.isPending) {
+    markDone(job, 'dependencies', before);
+    return false;
+  }
+  const [name, command] = isDone ? ['install scripts', 'pnpm rebuild --recursive --pending'] : ['install', step.run];
   // pnpm asks before it replaces a node_modules, and with no terminal it gives up.
-  await run(job, 'install', { run: step.run, env: pnpmSetting('confirm_modules_purge', 'false') });
+  await run(job, name, { run: command, env: pnpmSetting('confirm_modules_purge', 'false') });
   markDone(job, 'dependencies', await measureNow());
+  return true;
 }
 
-/** Runs the setup steps that have not run, or whose inputs have changed. */
-export async function runSetup(job: Job): Promise<void> {
+/** Runs the setup steps that have not run, or whose inputs have changed. Says whether any did. */
+export async function runSetup(job: Job): Promise<boolean> {
   const { task } = job;
   const steps = task.profile.setup;
   // A step is known by its command, so that adding another before it does not run it again.
@@ -90,6 +102,7 @@ export async function runSetup(job: Job): Promise<void> {
   for (const name of Object.keys(task.done))
     if (name.startsWith('setup ') && !marks.includes(name)) delete task.done[name];
 
+  let hasRun = false;
   for (const [index, step] of steps.entries()) {
     const [name, mark = ''] = [steps.length > 1 ? `setup ${index + 1}` : 'setup', marks[index]];
     const before = await measure(task, name, step);
@@ -97,5 +110,7 @@ export async function runSetup(job: Job): Promise<void> {
     delete task.done[mark];
     await run(job, name, { run: step.run });
     markDone(job, mark, before);
+    hasRun = true;
   }
+  return hasRun;
 }

@@ -1,3 +1,5 @@
+import { dirname } from 'node:path';
+import { throwAway } from '../caches/trash.js';
 import { IsolateError, messageOf } from '../errors.js';
 import { endProcesses } from '../processes/end.js';
 import { endableProcesses } from '../processes/find.js';
@@ -5,12 +7,14 @@ import { recallForwards } from '../processes/forward.js';
 import { releaseRange } from '../resources/ports/allocate.js';
 import { databaseName } from '../resources/postgres/urls.js';
 import { type History, historyOf } from '../resources/worktree/commits.js';
+import { removeExcludes } from '../resources/worktree/excludes.js';
 import { relink } from '../resources/worktree/links.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
-import { emptyTrash, inspectWorktree, removeWorktree } from '../resources/worktree/remove.js';
+import { inspectWorktree, removeWorktree, trashOf } from '../resources/worktree/remove.js';
 import { planSave, save } from '../resources/worktree/save.js';
 import type { Holdings } from '../resources/worktree/work.js';
 import type { Job } from '../state/job.js';
+import { repoLock } from '../state/repo.js';
 import { readSaved, type SavedRecord } from '../state/saved.js';
 import { forgetTask, recordPath, saveTask } from '../state/tasks.js';
 import { together } from '../system/async.js';
@@ -59,7 +63,7 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
 
   const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
   const branchDeleted = await removeWorktree(job, findings.history);
-  const [databases, services] = await together([releaseDatabases(job), releaseServices(job), emptyTrash(job)]);
+  const [databases, services] = await together([releaseDatabases(job), releaseServices(job), releaseFiles(job)]);
   releaseRange(task.ports, recordPath(repo.id, task.slug));
   forgetTask(task);
   return {
@@ -124,6 +128,12 @@ async function saveFindings(job: Job, { held, history }: Findings): Promise<Save
   job.task.cleared = true;
   saveTask(job.task);
   return saved;
+}
+
+async function releaseFiles(job: Job): Promise<void> {
+  const { path, adopted } = job.task.worktree;
+  await throwAway({ folders: trashOf(job), root: adopted ? undefined : dirname(path), lock: repoLock(job.repo) });
+  await removeExcludes(job);
 }
 
 async function releaseDatabases(job: Job): Promise<string[]> {

@@ -1,4 +1,6 @@
+import { sparesWanted } from '../caches/spares/pattern.js';
 import { codeOf, explain, IsolateError } from '../errors.js';
+import { inBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
 import { Progress } from '../progress.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
@@ -51,7 +53,10 @@ export async function up(options: UpOptions = {}): Promise<Task> {
       await buildTask(job);
       await (await import('./trust.js')).grantTrust(job);
     }
-    return finish(job, options.start);
+    const made = await finish(job, options.start);
+    if (!existing && sparesWanted(job.task.profile) > 0 && !task.worktree.untrusted)
+      inBackground(['refill', repo.path]);
+    return made;
   });
 }
 

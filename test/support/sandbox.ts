@@ -39,6 +39,10 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
     ISOLATE_HOME: home,
     GIT_CONFIG_GLOBAL: join(root, 'gitconfig'),
     GIT_CONFIG_NOSYSTEM: '1',
+    // A refill would race with what tests count, and double their cost. The tests of spares turn them on.
+    ISOLATE_SPARES: '0',
+    // Only a test that names an engine may reach one.
+    DOCKER_HOST: `unix://${root}/no-engine.sock`,
     TEST_SANDBOX: mark,
     ...variables,
   };

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { type ListedTask, list } from '../../index.js';
 import type { Cli } from '../program.js';
-import { age, count, header, stateWord, table } from '../render.js';
+import { age, count, header, renderSpares, stateWord, table } from '../render.js';
 
 export function addList(cli: Cli): void {
   cli
@@ -18,11 +18,12 @@ export function addList(cli: Cli): void {
         running(task),
         age(task.createdAt),
       ];
-      cli.terminal.result(await list({ ...cli.options(), ...flags }), ({ tasks }) =>
-        tasks.length > 0
-          ? table([header('TASK', 'STATE', 'BRANCH', 'CHANGES', 'URL', 'RUNNING', 'AGE'), ...tasks.map(row)])
-          : 'No tasks. `isolate up <name>` makes one.',
-      );
+      cli.terminal.result(await list({ ...cli.options(), ...flags }), ({ tasks, spares }) => {
+        const titles = header('TASK', 'STATE', 'BRANCH', 'CHANGES', 'URL', 'RUNNING', 'AGE');
+        const listing =
+          tasks.length > 0 ? table([titles, ...tasks.map(row)]) : 'No tasks. `isolate up <name>` makes one.';
+        return spares.checkouts + spares.databases > 0 ? `${listing}\n${renderSpares(spares)}` : listing;
+      });
     });
 }
 

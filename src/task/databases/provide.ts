@@ -1,12 +1,16 @@
+import { claimDatabases } from '../../caches/spares/databases.js';
+import type { Template } from '../../caches/templates.js';
 import type { EnvFiles } from '../../resources/env/files.js';
 import { findDatabase } from '../../resources/postgres/databases.js';
 import type { History } from '../../resources/postgres/label.js';
+import type { Server } from '../../resources/postgres/server.js';
 import { databaseName } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
 import type { PostgresRecord } from '../../state/record.js';
+import { saveWish, type Wish } from '../../state/spares.js';
 import { beginWork } from '../steps.js';
 import { assemble, draft, markMigrated, putInPlace, templatesOf } from './assemble.js';
-import { recipeFor, withRecipe } from './recipe.js';
+import { type Recipe, recipeFor, withRecipe } from './recipe.js';
 import { findOwn, type Site, withSite } from './site.js';
 
 /** The stages of `up` that the databases wait for. The server starts, and copies are made, in the meantime. */
@@ -22,27 +26,60 @@ interface Early {
 }
 
 /** Gives the task each database of its profile, with the schema that its files describe. */
-export function provideDatabases(job: Job, postgres: PostgresRecord, milestones: Milestones): Promise<void> {
+export function provideDatabases(
+  job: Job,
+  postgres: PostgresRecord,
+  milestones: Milestones,
+  takesSpares: boolean,
+): Promise<void> {
   const keys = Object.keys(job.task.profile.databases);
-  return withSite({ job, postgres, envFiles: () => milestones.setUp }, async (site) => {
+  let spared = new Map<string, string>();
+  const claim = async (server: Server): Promise<void> => {
+    if (takesSpares && !server.isPrivate) spared = await claimDatabases(job, postgres, server);
+  };
+  const work = async (site: Site): Promise<void> => {
     await milestones.checkedOut;
     const drafts = new Map<string, Early | undefined>();
-    for (const key of keys) drafts.set(key, await draftEarly(site, key));
+    for (const key of keys) drafts.set(key, await draftEarly(site, key, spared.get(key)));
     await milestones.setUp;
-    for (const key of keys) await provide(site, key, drafts.get(key));
-  });
+    const recipes: Recipe[] = [];
+    for (const key of keys) recipes.push(await provide(site, key, drafts.get(key)));
+    const { ownsBranch, tracks } = job.task.worktree;
+    // A branch that was there already may have migrations of its own, which the next task will not.
+    if (takesSpares && !site.server.isPrivate && ownsBranch && !tracks) await wishFor(site, recipes);
+  };
+  return withSite({ job, postgres, envFiles: () => milestones.setUp }, work, claim);
 }
 
-/** Copies a template that is there already, while the install runs. */
-async function draftEarly(site: Site, key: string): Promise<Early | undefined> {
+const builtTemplate = async (site: Site, { template }: Recipe): Promise<Template | undefined> =>
+  template && templatesOf(site).find(template);
+
+/** Copies a template that is there already, while the install runs, unless a spare has brought that very copy. */
+async function draftEarly(site: Site, key: string, spared: string | undefined): Promise<Early | undefined> {
   if (await findDatabase(site.server, databaseName(site.postgres, key))) return undefined;
   // Inputs that match nothing yet may be made by a setup step, and are judged after it.
   const recipe = await recipeFor(site, key).catch(() => undefined);
-  if (!recipe?.template || !(await templatesOf(site).find(recipe.template))) return undefined;
-  return { template: recipe.template.key, history: await draft(site, recipe) };
+  const template = recipe && (await builtTemplate(site, recipe));
+  if (!recipe?.template || !template) return undefined;
+  return {
+    template: recipe.template.key,
+    history: template.name === spared ? template.history : await draft(site, recipe),
+  };
 }
 
-function provide(site: Site, key: string, early: Early | undefined): Promise<void> {
+async function wishFor(site: Site, recipes: Recipe[]): Promise<void> {
+  const templates: Wish['templates'] = {};
+  for (const recipe of recipes) {
+    const template = await builtTemplate(site, recipe);
+    if (template) templates[recipe.key] = { name: template.name, role: template.role, bytes: template.bytes };
+  }
+  saveWish(
+    site.job.repo.id,
+    Object.keys(templates).length > 0 ? { server: site.postgres.server, templates } : undefined,
+  );
+}
+
+function provide(site: Site, key: string, early: Early | undefined): Promise<Recipe> {
   let unused = early;
   return withRecipe(site, key, async (recipe) => {
     const entry = await findOwn(site, databaseName(site.postgres, key));
@@ -56,5 +93,6 @@ function provide(site: Site, key: string, early: Early | undefined): Promise<voi
       await putInPlace(site, key);
     }
     markMigrated(site.job, recipe);
+    return recipe;
   });
 }

@@ -1,0 +1,77 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { lockfileNames } from '../../resources/dependencies/install.js';
+import type { Job } from '../../state/job.js';
+import { withLock } from '../../state/locks.js';
+import { type Repo, repoFolder } from '../../state/repo.js';
+import { forgetSpare, isFresh, readSpares, type SpareCheckout } from '../../state/spares.js';
+import { entryAt } from '../../system/files.js';
+import { fields, tryGit } from '../../system/git.js';
+import { keyOf } from './pattern.js';
+import { relocate } from './relocate.js';
+
+/** Held while a spare changes hands: to a task, or to the trash. */
+export const handoverLock = (repoId: string): string => repoFolder(repoId, 'handover.lock');
+
+/** Files whose change reaches beyond themselves: into the install, or into how other files are checked out. */
+const farReaching =
+  /(^|\/)(package\.json|pnpm-workspace\.yaml|\.(npmrc|yarnrc|pnpmfile|gitattributes|gitmodules|nvmrc|node-version|tool-versions)[^/]*|bunfig\.toml|[^/]+\.(patch|prisma|tgz))$/;
+
+/** Whether a checkout of `commit` can be had by changing some files of the spare's, which beats starting over. */
+export async function canReach(repo: Repo, spare: SpareCheckout, commit: string): Promise<boolean> {
+  if (spare.commit === commit) return true;
+  const { status, stdout } = await tryGit(repo.path, ['diff-tree', '-r', '-z', '--name-only', spare.commit, commit]);
+  const isFarReaching = (path: string): boolean => farReaching.test(path) || lockfileNames.includes(path);
+  return status === 0 && !fields(stdout).some(isFarReaching);
+}
+
+/** A task takes its sparse patterns and its own settings from the checkout that makes it, and a spare has neither. */
+export function isPlainRepo({ gitDir }: Repo): boolean {
+  return ['info/sparse-checkout', 'config.worktree'].every((name) => !entryAt(join(gitDir, name)));
+}
+
+/**
+ * Puts a spare's files in the empty staging folder, and its index in git's folder for the task. Git's checkout
+ * comes next, and changes whatever differs from the task's commit.
+ */
+export async function claimCheckout(
+  { repo, task }: Job,
+  staging: string,
+  admin: string,
+): Promise<SpareCheckout | undefined> {
+  const spares = readSpares(repo.id).filter((spare) => spare.kind === 'checkout' && isFresh(spare)) as SpareCheckout[];
+  if (spares.length === 0 || !isPlainRepo({ ...repo, gitDir: admin })) return undefined;
+  const key = keyOf(task, task.worktree.path);
+  for (const spare of spares.filter((candidate) => candidate.key === key)) {
+    if (!(await canReach(repo, spare, task.worktree.start))) continue;
+    if (await withLock(handoverLock(repo.id), async () => take(repo.id, spare, staging, admin))) {
+      relocate(staging, spare.install?.selfAware ?? [], join(spare.folder, 'files'), task.worktree.path);
+      return spare;
+    }
+  }
+  return undefined;
+}
+
+function take(repoId: string, spare: SpareCheckout, staging: string, admin: string): boolean {
+  const [files, index, link] = [join(spare.folder, 'files'), join(spare.folder, 'index'), join(staging, '.git')];
+  const indexTimes = entryAt(index);
+  if (!indexTimes || entryAt(files)?.dev !== entryAt(staging)?.dev) return false;
+  if (spare.install?.selfAware.some((path) => !entryAt(join(files, path)))) return false;
+
+  const linkText = fs.readFileSync(link);
+  fs.unlinkSync(link);
+  try {
+    fs.renameSync(files, staging);
+  } catch {
+    // Two mounts of one disk look alike, and yet nothing can be moved between them.
+    return false;
+  } finally {
+    fs.writeFileSync(link, linkText);
+  }
+  fs.copyFileSync(index, join(admin, 'index'));
+  // Git looks harder at files that are as new as the index, so the copy must be no newer.
+  fs.utimesSync(join(admin, 'index'), indexTimes.atime, indexTimes.mtime);
+  fs.rmSync(spare.folder, { recursive: true, force: true });
+  forgetSpare(repoId, spare);
+  return true;
+}

@@ -1,0 +1,76 @@
+import { createDatabase, dropDatabase, renaming } from '../../resources/postgres/databases.js';
+import { dropRole, loginWith, putRole } from '../../resources/postgres/roles.js';
+import { identifier, type Server } from '../../resources/postgres/server.js';
+import { draftName, partsOf } from '../../resources/postgres/urls.js';
+import type { Job } from '../../state/job.js';
+import type { PostgresRecord } from '../../state/record.js';
+import { forgetSpare, isFresh, readSpares, type SpareDatabases, saveSpare, type Wish } from '../../state/spares.js';
+import { randomId } from '../../system/hash.js';
+
+/** Names the spare's lock and role, and begins the name of each of its databases. */
+const nameOf = ({ id }: SpareDatabases): string => `isolate_spare_${id}`;
+
+/** Copies each template for a role of the spare's own, whose password nobody keeps. */
+export async function makeDatabases(server: Server, repoId: string, wish: Wish): Promise<void> {
+  const bytes = Object.values(wish.templates).reduce((sum, template) => sum + template.bytes, 0);
+  const createdAt = new Date().toISOString();
+  const spare: SpareDatabases = { kind: 'databases', id: randomId(12), createdAt, isReady: false, bytes, wish };
+  const name = nameOf(spare);
+  await server.admin.withLock(name, async () => {
+    saveSpare(repoId, spare);
+    if (server.createsRoles) await putRole(server, name, randomId(32));
+    for (const [key, template] of Object.entries(wish.templates)) {
+      const copy = (): Promise<void> =>
+        createDatabase(server, `${name}_${key}`, server.createsRoles ? name : server.user, template);
+      await server.admin.withSharedLock(template.name, copy);
+    }
+    saveSpare(repoId, { ...spare, isReady: true });
+  });
+}
+
+export function discardDatabases(server: Server, repoId: string, spare: SpareDatabases): Promise<void> {
+  const name = nameOf(spare);
+  return server.admin.withLock(name, async () => {
+    for (const key of Object.keys(spare.wish.templates)) await dropDatabase(server, `${name}_${key}`);
+    await dropRole(server, name);
+    forgetSpare(repoId, spare);
+  });
+}
+
+/**
+ * Renames a spare's role to the task's, and its databases to the task's drafts, in one transaction. Gives the
+ * name of the template that each draft is a copy of. A draft of the wrong template is replaced like any other.
+ */
+export async function claimDatabases(
+  { repo, task }: Job,
+  postgres: PostgresRecord,
+  server: Server,
+): Promise<Map<string, string>> {
+  for (const spare of readSpares(repo.id)) {
+    if (spare.kind !== 'databases' || !isFresh(spare)) continue;
+    const templates = Object.entries(spare.wish.templates);
+    if (JSON.stringify(spare.wish.server) !== JSON.stringify(postgres.server)) continue;
+    if (!templates.every(([key]) => key in task.profile.databases)) continue;
+
+    const name = nameOf(spare);
+    const isClaimed = await server.admin.withLock(name, async () => {
+      if (!readSpares(repo.id).some((other) => other.id === spare.id && other.isReady)) return false;
+      const statements = templates.map(([key]) => renaming(`${name}_${key}`, draftName(postgres, key)));
+      const [role, login] = [identifier(postgres.prefix), loginWith(partsOf(postgres.url).password)];
+      if (postgres.ownsRole)
+        statements.push(`ALTER ROLE ${identifier(name)} RENAME TO ${role}`, `ALTER ROLE ${role} ${login}`);
+      try {
+        await server.admin.run(statements.join(';'));
+      } catch {
+        // It is not as it was left, or the task has its role from an earlier attempt. The next refill discards it.
+        saveSpare(repo.id, { ...spare, isReady: false });
+        return false;
+      }
+      forgetSpare(repo.id, spare);
+      return true;
+    });
+    if (!isClaimed) continue;
+    return new Map(templates.map(([key, template]) => [key, template.name]));
+  }
+  return new Map();
+}

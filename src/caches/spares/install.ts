@@ -1,0 +1,61 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { tagVariable } from '../../processes/tags.js';
+import { installStep } from '../../resources/dependencies/install.js';
+import { environmentFor } from '../../resources/env/inherited.js';
+import type { TaskRecord } from '../../state/record.js';
+import { entryAt } from '../../system/files.js';
+import { fingerprint } from '../../system/inputs.js';
+import { runProgram } from '../../system/program.js';
+import { redact } from '../../system/secrets.js';
+
+/** An install that needs nothing of a task's. Any other command may, so it is left to the task. */
+const plainInstall = /^(pnpm (i|install)|npm (ci|install)|(yarn|bun) install)( --(?!immutable)[\w.=-]+)*$/;
+const projectScript = /"(pnpm:devPreinstall|(?:pre|post)?(?:install|prepare)|prepublish|dependencies)"(?=\s*:\s*")/g;
+
+export class UnfitInstall extends Error {}
+
+/**
+ * Installs in a spare, where that gives what an install in the task would. The project's own scripts may read any
+ * of its files and variables, so they are held back for the task, which only pnpm can do.
+ */
+export async function installAhead(
+  blank: TaskRecord,
+  manifests: string[],
+): Promise<{ contents: string; isPending: boolean } | undefined> {
+  const { path } = blank.worktree;
+  const step = installStep(blank);
+  if (!step || !plainInstall.test(step.run) || entryAt(join(path, '.gitmodules'))) return undefined;
+  const [manager = '', ...install] = step.run.split(' ');
+  const tag = process.env[tagVariable];
+  const env = {
+    ...environmentFor(blank),
+    GIT_CEILING_DIRECTORIES: dirname(path),
+    PWD: path,
+    ...(tag && { [tagVariable]: tag }),
+  };
+  async function run(args: string[]): Promise<string> {
+    const { status, stdout, stderr } = await runProgram(manager, args, { cwd: path, env });
+    if (status === 0) return stdout;
+    throw new UnfitInstall(redact(`${stdout}${stderr}`.trim().split('\n').at(-1) ?? ''));
+  }
+
+  const scripted = manifests
+    .map((file) => ({ file: join(path, file), text: readFileSync(join(path, file), 'utf8') }))
+    .filter(({ text }) => text.search(projectScript) >= 0);
+  const isPending = scripted.length > 0 && !install.includes('--ignore-scripts');
+  if (isPending) {
+    const major = manager === 'pnpm' ? Number.parseInt(await run(['--version']), 10) : 0;
+    // That script must run before the packages are there.
+    const runsFirst = scripted.some(({ text }) => text.includes('"pnpm:devPreinstall"'));
+    if (runsFirst || (major !== 10 && !(major >= 12))) return undefined;
+    if (major === 10) {
+      // Its `rebuild` builds a dependency without the links that an install gives it, so those are built now.
+      for (const { file, text } of scripted) writeFileSync(file, text.replace(projectScript, '"held back $1"'));
+      await run(install);
+      for (const { file, text } of scripted) writeFileSync(file, text);
+    }
+  }
+  await run([...install, ...(isPending ? ['--ignore-scripts', '--config.optimisticRepeatInstall=false'] : [])]);
+  return { contents: (await fingerprint(path, step.inputs)).contents, isPending };
+}

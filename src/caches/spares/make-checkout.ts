@@ -1,0 +1,85 @@
+import { mkdirSync, renameSync, statfsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { IsolateError, messageOf } from '../../errors.js';
+import type { Progress } from '../../progress.js';
+import { withLock } from '../../state/locks.js';
+import { type KnownRepo, repoLock } from '../../state/repo.js';
+import { forgetSpare, type SpareCheckout, saveSpare } from '../../state/spares.js';
+import { entryAt, isWithin } from '../../system/files.js';
+import { fields, git } from '../../system/git.js';
+import { randomId } from '../../system/hash.js';
+import { throwAway } from '../trash.js';
+import { handoverLock } from './claim-checkout.js';
+import { installAhead, UnfitInstall } from './install.js';
+import { blankTask, keyOf, type Pattern } from './pattern.js';
+import { survey } from './relocate.js';
+
+const leastFreeBytes = 2 * 1024 ** 3;
+
+export interface Order {
+  repo: KnownRepo;
+  pattern: Pattern;
+  /** Where a task of this pattern would be. */
+  taskPath: string;
+  commit: string;
+  progress: Progress;
+}
+
+/** Makes a checkout that git has no entry for, with no branch, no env file and no included file. */
+export async function makeCheckout(order: Order, withInstall = true): Promise<void> {
+  const { repo, pattern, taskPath, commit, progress } = order;
+  const id = randomId(12);
+  // Inside the main checkout, its tools would find the spare. Git's folder is the nearest place that they skip.
+  const place = !repo.bare && isWithin(repo.path, taskPath) ? join(repo.gitDir, 'isolate') : dirname(taskPath);
+  const folder = join(place, `.spare-${id}`);
+  const files = join(folder, 'files');
+  const createdAt = new Date().toISOString();
+  const key = keyOf(pattern, taskPath);
+  const spare: SpareCheckout = { kind: 'checkout', id, createdAt, isReady: false, bytes: 0, folder, commit, key };
+  saveSpare(repo.id, spare);
+
+  const env = { GIT_DIR: repo.gitDir, GIT_WORK_TREE: files, GIT_INDEX_FILE: join(folder, 'index') };
+  const settings = ['core.splitIndex=false', 'core.fsmonitor=false', 'core.untrackedCache=false'];
+  const inSpare = (...args: string[]): Promise<string> =>
+    git(files, [...settings.flatMap((setting) => ['-c', setting]), ...args], { env });
+  try {
+    await withLock(repoLock(repo), async () => mkdirSync(files, { recursive: true }));
+    checkRoom(folder);
+    await inSpare('read-tree', '--reset', '-u', '--no-recurse-submodules', commit);
+    const checkedOutAt = Date.now();
+    const manifests = fields(await inSpare('ls-files', '-z', ':(glob)**/package.json'));
+    const installed = withInstall ? await installAhead(blankTask(pattern, files), manifests) : undefined;
+    const { bytes, selfAware, fixed } = survey(files, checkedOutAt);
+    if (installed && fixed) throw new UnfitInstall(`${fixed} is tied to where it was installed`);
+
+    // Git reads every file again that is from the same second as the index.
+    await setTimeout(1020 - (Date.now() % 1000));
+    await inSpare('update-index', '-q', '--refresh');
+    if ((await inSpare('diff-files', '--name-only')) !== '') throw new UnfitInstall('it changes tracked files');
+    saveSpare(repo.id, { ...spare, isReady: true, bytes, install: installed && { ...installed, selfAware } });
+  } catch (error) {
+    await discardCheckout(repo, spare);
+    if (!(error instanceof UnfitInstall) || !withInstall) throw error;
+    progress.notice(`The install cannot be done ahead of time (${messageOf(error)}), so spares hold only the files.`);
+    await makeCheckout(order, false);
+  }
+}
+
+function checkRoom(folder: string): void {
+  const { bavail, bsize } = statfsSync(folder);
+  if (bavail * bsize >= leastFreeBytes) return;
+  throw new IsolateError(
+    'disk_full',
+    `Less than 2 GB is free in ${dirname(folder)}, so no spare is made.`,
+    'Free some space.',
+  );
+}
+
+/** Takes a spare out of reach at once. The caller sees to the trash. */
+export async function discardCheckout(repo: Pick<KnownRepo, 'id' | 'gitDir'>, spare: SpareCheckout): Promise<void> {
+  const trash = `${spare.folder}-trash`;
+  await withLock(handoverLock(repo.id), async () => entryAt(spare.folder) && renameSync(spare.folder, trash));
+  await throwAway({ folders: [trash], root: dirname(trash), lock: repoLock(repo as KnownRepo) });
+  forgetSpare(repo.id, spare);
+}

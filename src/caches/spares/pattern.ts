@@ -1,0 +1,45 @@
+import { dirname } from 'node:path';
+import { referencesIn } from '../../profile/references.js';
+import { type Profile, profileSchema } from '../../profile/schema.js';
+import { environmentFor } from '../../resources/env/inherited.js';
+import { blankRecord } from '../../state/blank.js';
+import type { TaskRecord } from '../../state/record.js';
+import { without } from '../../system/environment.js';
+import { entryAt, findOnPath, realPath, resolveUserPath } from '../../system/files.js';
+import { hash } from '../../system/hash.js';
+
+/** What a checkout is made from, whichever task it becomes. */
+export type Pattern = Pick<TaskRecord, 'repo' | 'profile' | 'hostEnv'>;
+
+export function sparesWanted({ spares }: Profile): number {
+  const override = process.env.ISOLATE_SPARES ?? '';
+  return /^\d$/.test(override) ? Number(override) : spares;
+}
+
+/** A task at this path that owns nothing and shares nothing, so that an install for it can reach no database. */
+export function blankTask({ repo, profile, hostEnv }: Pattern, path: string): TaskRecord {
+  const { env, dependencies } = profile;
+  const constants = without(
+    env,
+    (key) => referencesIn(env[key] ?? '').length > 0 || env[key]?.includes('://') === true,
+  );
+  const names = { id: 'spare', name: 'spare', slug: 'spare' };
+  const bare = profileSchema.parse({ env: constants, dependencies });
+  return blankRecord({ ...names, repo, profile: bare, profileFile: null, hostEnv }, path);
+}
+
+/** Changes with the profile, the caller's settings for package managers, Node, or a package manager itself. */
+export function keyOf(pattern: Pattern, taskPath: string): string {
+  const blank = blankTask(pattern, taskPath);
+  const env = environmentFor(blank);
+  const settings = without(env, (key) => !/^(p?npm_config_(?!user_agent)|NODE_ENV$|YARN_|BUN_|HOME$|CI$)/i.test(key));
+  const searchPath = env.PATH?.replace(/^[^:]*:/, '');
+  const programs = ['node', 'pnpm', 'npm', 'yarn', 'bun'].map((name) => findOnPath(name, searchPath));
+  const settingFiles = ['~/.npmrc', '~/.gitconfig', '~/.config/pnpm/rc', '~/.config/pnpm/config.yaml'];
+  const versions = [...programs, ...settingFiles].map((path) => {
+    const real = path && realPath(resolveUserPath('/', path));
+    return real && [real, entryAt(real)?.mtimeMs];
+  });
+  const { dependencies, env: constants } = blank.profile;
+  return hash([dirname(taskPath), dependencies, constants, Object.entries(settings).sort(), versions, process.version]);
+}

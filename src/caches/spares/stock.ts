@@ -1,0 +1,84 @@
+import { codeOf, messageOf } from '../../errors.js';
+import type { Progress } from '../../progress.js';
+import type { Server } from '../../resources/postgres/server.js';
+import { ifUnlocked } from '../../state/locks.js';
+import type { ServerRecord } from '../../state/record.js';
+import { type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../../state/repo.js';
+import { forgetSpare, isFresh, readSpares, readWish, type Spare, saveWish } from '../../state/spares.js';
+import { canReach, isPlainRepo } from './claim-checkout.js';
+import { discardCheckout, makeCheckout, type Order } from './make-checkout.js';
+import { keyOf } from './pattern.js';
+
+/** Held by whoever makes or discards the spares of a repository. One that is not ready then has no other maker. */
+export const stockLock = (repoId: string): string => repoFolder(repoId, 'stock.lock');
+
+type Owner = Pick<KnownRepo, 'id' | 'gitDir'>;
+
+/** Discards what no task could use, and makes spares until there are `count` of each kind. */
+export async function restock(order: Order, count: number): Promise<void> {
+  const { repo, pattern, taskPath, commit, progress } = order;
+  const key = keyOf(pattern, taskPath);
+  // A task with a container installs inside it.
+  const checkouts = isPlainRepo(repo) && !pattern.profile.container ? count : 0;
+
+  // Tasks take spares while we work, so the stock is counted again after each one that is made.
+  for (let round = 0; round < 4 * count + 1; round++) {
+    const wish = Object.keys(pattern.profile.databases).length > 0 ? readWish(repo.id) : undefined;
+    const missing = { checkout: checkouts, databases: wish ? count : 0 };
+    for (const spare of readSpares(repo.id)) {
+      const fits =
+        spare.kind === 'checkout'
+          ? spare.key === key && (await canReach(repo, spare, commit))
+          : JSON.stringify(spare.wish) === JSON.stringify(wish);
+      if (fits && isFresh(spare) && missing[spare.kind] > 0) missing[spare.kind]--;
+      else await discard(repo, spare, progress);
+    }
+    if (wish && missing.databases > 0) {
+      await progress
+        .step('spare databases', () =>
+          onServer(wish.server, progress, (server, { makeDatabases }) => makeDatabases(server, repo.id, wish)),
+        )
+        .catch((error: unknown) => {
+          // Its template may have been evicted. The next task says what is wanted now.
+          progress.notice(`No spare databases were made: ${messageOf(error)}`);
+          saveWish(repo.id, undefined);
+        });
+    } else if (missing.checkout > 0) await progress.step('spare checkout', () => makeCheckout(order));
+    else return;
+  }
+}
+
+async function onServer(
+  record: ServerRecord,
+  progress: Progress,
+  work: (server: Server, databases: typeof import('./databases.js')) => Promise<void>,
+): Promise<void> {
+  const [{ withServer }, databases] = await Promise.all([
+    import('../../resources/postgres/server.js'),
+    import('./databases.js'),
+  ]);
+  await withServer(record, progress, (server) => work(server, databases));
+}
+
+export async function discard(repo: Owner, spare: Spare, progress: Progress): Promise<void> {
+  if (spare.kind === 'checkout') return discardCheckout(repo, spare);
+  try {
+    await onServer(spare.wish.server, progress, (server, { discardDatabases }) =>
+      discardDatabases(server, repo.id, spare),
+    );
+  } catch (error) {
+    // A built-in server that is gone, or cannot run, takes its databases along when it is removed.
+    if (codeOf(error) !== 'postgres_missing') throw error;
+    forgetSpare(repo.id, spare);
+  }
+}
+
+/** Discards, in every repository, the spares that are too old or were never finished. */
+export async function sweepSpares(progress: Progress): Promise<void> {
+  for (const id of repoIds().filter((repoId) => !readSpares(repoId).every(isFresh))) {
+    await ifUnlocked(stockLock(id), async () => {
+      const gitDir = readRepoEntry(id)?.gitDir ?? '';
+      for (const spare of readSpares(id)) if (!isFresh(spare)) await discard({ id, gitDir }, spare, progress);
+    }).catch((error: unknown) => progress.notice(messageOf(error)));
+  }
+}

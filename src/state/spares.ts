@@ -1,0 +1,87 @@
+import { rmSync } from 'node:fs';
+import * as z from 'zod/mini';
+import { namesIn } from '../system/files.js';
+import type { Spares } from '../types.js';
+import { serverSchema } from './record.js';
+import { repoFolder } from './repo.js';
+import { readState, writeState } from './store.js';
+
+const common = { id: z.string(), createdAt: z.string(), isReady: z.boolean(), bytes: z.number() };
+
+const checkoutSchema = z.object({
+  ...common,
+  kind: z.literal('checkout'),
+  /** Holds `files`, the checkout, and `index`, git's index of it. */
+  folder: z.string(),
+  commit: z.string(),
+  /** Covers all that decides its contents, besides the commit. */
+  key: z.string(),
+  install: z.optional(
+    z.object({
+      /** The hash of the lockfile and settings that it was made from. */
+      contents: z.string(),
+      /** Whether scripts were held back, for the task to run with its own variables. */
+      isPending: z.boolean(),
+      /** The files and links that spell out the spare's own path. */
+      selfAware: z.array(z.string()),
+    }),
+  ),
+});
+
+/** The template that each database of a task is copied from. */
+const wishSchema = z.object({
+  server: serverSchema,
+  templates: z.record(z.string(), z.object({ name: z.string(), role: z.string(), bytes: z.number() })),
+});
+
+const databasesSchema = z.object({ ...common, kind: z.literal('databases'), wish: wishSchema });
+const spareSchema = z.union([checkoutSchema, databasesSchema]);
+
+export type SpareCheckout = z.output<typeof checkoutSchema>;
+export type SpareDatabases = z.output<typeof databasesSchema>;
+export type Spare = SpareCheckout | SpareDatabases;
+export type Wish = z.output<typeof wishSchema>;
+
+const oldestMilliseconds = 7 * 24 * 60 * 60 * 1000;
+
+const sparePath = (repoId: string, id: string): string => repoFolder(repoId, 'spares', `${id}.json`);
+
+/** A cache that cannot be read is only a cache that is not used. */
+function readQuietly<Schema extends z.ZodMiniType>(path: string, schema: Schema): z.output<Schema> | undefined {
+  try {
+    return readState(path, schema);
+  } catch {
+    return undefined;
+  }
+}
+
+export function readSpares(repoId: string): Spare[] {
+  return namesIn(repoFolder(repoId, 'spares'))
+    .filter((file) => file.endsWith('.json'))
+    .flatMap((file) => readQuietly(repoFolder(repoId, 'spares', file), spareSchema) ?? []);
+}
+
+export const isFresh = (spare: Spare): boolean =>
+  spare.isReady && Date.now() - Date.parse(spare.createdAt) < oldestMilliseconds;
+
+export const saveSpare = (repoId: string, spare: Spare): void => writeState(sparePath(repoId, spare.id), spare);
+export const forgetSpare = (repoId: string, spare: Spare): void => rmSync(sparePath(repoId, spare.id), { force: true });
+
+const wishPath = (repoId: string): string => repoFolder(repoId, 'wish.json');
+
+/** What the last task from the base needed, which the next is likely to need too. */
+export const readWish = (repoId: string): Wish | undefined => readQuietly(wishPath(repoId), wishSchema);
+
+export function saveWish(repoId: string, wish: Wish | undefined): void {
+  if (!wish) rmSync(wishPath(repoId), { force: true });
+  else if (JSON.stringify(readWish(repoId)) !== JSON.stringify(wish)) writeState(wishPath(repoId), wish);
+}
+
+export function describeSpares(repoIds: string[]): Spares {
+  const spares = repoIds.flatMap(readSpares).filter(isFresh);
+  return {
+    checkouts: spares.filter(({ kind }) => kind === 'checkout').length,
+    databases: spares.flatMap((spare) => (spare.kind === 'databases' ? Object.keys(spare.wish.templates) : [])).length,
+    bytes: spares.reduce((sum, { bytes }) => sum + bytes, 0),
+  };
+}

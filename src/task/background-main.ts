@@ -1,0 +1,8 @@
+// A program of its own: the worker that `inBackground` starts. It has nobody to report to.
+const jobs: Record<string, (argument: string) => Promise<unknown>> = {
+  refill: async (repo) => (await import('./spares.js')).refill(repo),
+  trash: async () => (await import('../caches/trash.js')).emptyTrash(),
+};
+
+const [job = '', argument = ''] = process.argv.slice(2);
+jobs[job]?.(argument);

@@ -1,0 +1,45 @@
+import { sparesWanted } from '../caches/spares/pattern.js';
+import { discard, restock, stockLock, sweepSpares } from '../caches/spares/stock.js';
+import { emptyTrash } from '../caches/trash.js';
+import { endBackground } from '../processes/background.js';
+import { expand } from '../profile/references.js';
+import { Progress } from '../progress.js';
+import { earlyValues } from '../resources/env/values.js';
+import { planBranch } from '../resources/worktree/branch.js';
+import { ifUnlocked, withLock } from '../state/locks.js';
+import { type KnownRepo, registerRepo } from '../state/repo.js';
+import { readSpares, saveWish } from '../state/spares.js';
+import { randomId } from '../system/hash.js';
+import { newIdentity, pathFor } from './identity.js';
+import { openRepo } from './open.js';
+
+/** The job that `up` leaves to the background. */
+export async function refill(cwd: string): Promise<void> {
+  const progress = new Progress();
+  const repo = await openMain(cwd);
+  await ifUnlocked(stockLock(repo.id), () => fill(repo, progress));
+  await sweepSpares(progress);
+  await emptyTrash();
+}
+
+/** Spares follow the main checkout's profile, and never that of a task, which may be a stranger's. */
+export async function openMain(cwd: string | undefined): Promise<KnownRepo> {
+  return registerRepo(await openRepo((await openRepo(cwd)).path));
+}
+
+export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
+  const pattern = await newIdentity(repo, `spare-${randomId(6)}`);
+  const { profile } = pattern;
+  const base = expand(profile.worktree.base, earlyValues(pattern));
+  const { start: commit } = await planBranch(repo, pattern.name, base, progress);
+  await restock({ repo, pattern, taskPath: pathFor(pattern), commit, progress }, sparesWanted(profile));
+}
+
+/** Stops the refill, and discards every spare. */
+export async function dropSpares(repo: KnownRepo, progress: Progress): Promise<void> {
+  await endBackground(['refill', repo.path]);
+  await withLock(stockLock(repo.id), async () => {
+    for (const spare of readSpares(repo.id)) await discard(repo, spare, progress);
+    saveWish(repo.id, undefined);
+  });
+}
