@@ -24,7 +24,11 @@ export interface DownResult {
 }
 
 /** Tears tasks down. One that is refused or fails does not hold back the others, and is reported at the end. */
-export async function down(options: DownOptions = {}): Promise<DownResult> {
+export function down(options: DownOptions = {}): Promise<DownResult> {
+  return remove(options).finally(() => !options.dryRun && hasTrash() && inBackground(['trash']));
+}
+
+async function remove(options: DownOptions): Promise<DownResult> {
   const { names = [], all, merged, dryRun } = options;
   if (all && names.length > 0) throw new IsolateError('usage', '--all takes no task names.', 'Use one or the other.');
   if (merged && (all || options.force || names.length > 0)) {
@@ -54,7 +58,6 @@ export async function down(options: DownOptions = {}): Promise<DownResult> {
   if (!dryRun) {
     await currentSaved(repo, progress);
     if (all && failures.length === 0) await dropCaches(repo, progress);
-    if (hasTrash()) inBackground(['trash']);
   }
   if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);
   return { tasks, notices: progress.notices };
