@@ -1,5 +1,6 @@
 // Bundles the command and the library into dist/, as chunks that load when they are first needed.
 import { execFileSync } from 'node:child_process';
+import { hash } from 'node:crypto';
 import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build, transform } from 'esbuild';
 
@@ -9,7 +10,7 @@ const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, 
 const { outputFiles } = await build({
   ...target,
   entryPoints: {
-    isolate: 'src/cli/entry.ts',
+    command: 'src/cli/entry.ts',
     index: 'src/index.ts',
     background: 'src/task/background-main.ts',
     supervisor: 'src/processes/servers/supervisor.ts',
@@ -25,7 +26,8 @@ const { outputFiles } = await build({
   splitting: true,
   format: 'esm',
   external: ['fs-native-extensions', 'dockerode', 'pg-native', 'vitest'],
-  define: { PACKAGE_VERSION: JSON.stringify(version) },
+  // To learn that it is not on Cloudflare, pg would make a Response, which loads all of Node's fetch.
+  define: { PACKAGE_VERSION: JSON.stringify(version), Response: 'undefined' },
   write: false,
 });
 
@@ -38,10 +40,19 @@ for (const { path, text } of outputFiles) {
     ...target,
     format: 'cjs',
     supported: { 'dynamic-import': false },
-    define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__filename' },
+    // fdir looks from that URL for a package that is in the bundle already, and would load it a second time.
+    define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '"file:///none/"' },
   });
   writeFileSync(path, code);
 }
+await build({
+  ...target,
+  entryPoints: ['src/cli/loader.ts'],
+  outfile: 'dist/isolate.cjs',
+  bundle: true,
+  format: 'cjs',
+  define: { BUILD_ID: JSON.stringify(hash('sha1', outputFiles.map(({ text }) => text).join(''))) },
+});
 chmodSync('dist/isolate.cjs', 0o755);
 for (const entry of ['index', 'vitest']) writeFileSync(`dist/${entry}.js`, `export * from './${entry}.cjs';\n`);
 // Vitest runs this before each test file. It waits at its top level, which CommonJS cannot.

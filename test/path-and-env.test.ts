@@ -56,7 +56,11 @@ test.each([
 test('`path` and `env` load neither pg nor dockerode', async () => {
   const log = join(box.root, 'loaded');
   write(box.root, {
-    'spy.cjs': `process.on('exit', () => require('fs').writeFileSync('${log}', Object.keys(require.cache).join('\\n')));`,
+    'spy.cjs': `const fs = require('fs');
+const { readFileSync } = fs;
+const files = [];
+fs.readFileSync = (file, ...rest) => (/\\.c?js$/.test(file) && files.push(file), readFileSync(file, ...rest));
+process.on('exit', () => fs.writeFileSync('${log}', files.join('\\n')));`,
   });
   async function loadedBy(...args) {
     await box.run(shop, 'node', ['--require', join(box.root, 'spy.cjs'), command, ...args], { reject: true });

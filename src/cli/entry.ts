@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { fstatSync, readFileSync } from 'node:fs';
 import { guard } from '../hosts/guard/index.js';
 

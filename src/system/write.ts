@@ -7,7 +7,7 @@ export const draftSuffix = '.isolate-draft';
  * After a crash or on a full disk, the file holds the old contents or the new. The packages for this
  * take over the process's signals, which a library must not do to its host.
  */
-export function writeWhole(path: string, text: string, modes: { file?: number; folder?: number } = {}): void {
+export function writeWhole(path: string, text: string | Buffer, modes: { file?: number; folder?: number } = {}): void {
   const draft = `${path}.${process.pid}${draftSuffix}`;
   mkdirSync(dirname(path), { recursive: true, mode: modes.folder });
   try {

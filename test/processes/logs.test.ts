@@ -33,7 +33,9 @@ test('a log stays bounded, and keeps its end', async () => {
   });
   await box.json(repo, ['start', 'fix']);
 
-  const files = fs.readdirSync(box.home, { recursive: true }).map((name) => fs.statSync(`${box.home}/${name}`));
+  const files = fs
+    .readdirSync(`${box.home}/repos`, { recursive: true })
+    .map((name) => fs.statSync(`${box.home}/repos/${name}`));
   expect(files.reduce((sum, file) => sum + (file.isFile() ? file.size : 0), 0)).toBeLessThan(8.1 * 1024 * 1024);
   await expect.poll(async () => (await box.json(repo, ['logs', 'fix', '-n', '1'])).logs.web).toEqual(['listening']);
 });
