@@ -27,9 +27,9 @@ export async function offlineClient(box) {
   const port = await pidFrom(server);
 
   // Nothing of the developer's own environment, such as a real key, may reach the client.
-  const { ISOLATE_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, TEST_SANDBOX, PATH } = box.env;
+  const { ISOLATE_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, TEST_SANDBOX, DOCKER_HOST, PATH } = box.env;
   const variables = Object.entries({
-    ...{ ISOLATE_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, TEST_SANDBOX },
+    ...{ ISOLATE_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, TEST_SANDBOX, DOCKER_HOST },
     PATH: [bin, dirname(process.execPath), PATH].join(':'),
     HOME: home,
     SHELL: '/bin/bash',

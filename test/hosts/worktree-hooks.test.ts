@@ -156,3 +156,15 @@ test('remove drops nothing of a task that has moved, and frees one whose folder 
   expect((await names(join(box.root, 'new/shop'))).sort()).toEqual(['kept', 'moved']);
   expect(exists(kept.replace('/old/', '/new/'), 'README.md')).toBe(true);
 });
+
+test('remove keeps a task whose disk is not mounted, and says so', async () => {
+  const { box, repo } = await setUp({ 'isolation.yaml': { worktree: { root: '../disk/tasks' } } });
+  const path = await create(box, repo, 'fix');
+  const [disk, unplugged] = [join(box.root, 'disk'), join(box.root, 'unplugged')];
+  fs.renameSync(disk, unplugged);
+  fs.mkdirSync(disk);
+
+  expect(await remove(box, path)).toMatchObject({ exitCode: 0, stderr: expect.stringContaining('mounted') });
+  fs.renameSync(unplugged, disk);
+  expect((await box.json(path, ['status'])).state).toBe('ready');
+});
