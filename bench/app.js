@@ -34,10 +34,25 @@ const manifests = {
   'pnpm-workspace.yaml': 'strictDepBuilds: false\nminimumReleaseAge: 1440\n',
 };
 
+/** The app alone, or in a workspace with libraries that each have tools of their own and use the one before. */
+export function manifestsWith(packages) {
+  if (packages === 1) return manifests;
+  const libraries = Array.from({ length: packages - 1 }, (_, index) => [
+    `packages/lib-${index}/package.json`,
+    {
+      name: `lib-${index}`,
+      version: '1.0.0',
+      dependencies: { react: '^19', zod: '^4', ...(index > 0 && { [`lib-${index - 1}`]: 'workspace:*' }) },
+      devDependencies: { eslint: '^9', typescript: '^5', vitest: '^3' },
+    },
+  ]);
+  const workspace = `${manifests['pnpm-workspace.yaml']}packages: [packages/*]\n`;
+  return { ...manifests, ...Object.fromEntries(libraries), 'pnpm-workspace.yaml': workspace };
+}
+
 /** The app's files and `others`, filled up to `count` with components. */
 export function appFiles(database, count, others) {
   const files = {
-    ...manifests,
     ...migrations(database),
     '.gitignore': 'node_modules\n.next\n.env\n.env.local\n.worktrees\n.worktree-registry.json\n',
     'db/migrate.js': readFileSync(join(import.meta.dirname, '../example/migrate.js'), 'utf8'),
@@ -52,10 +67,10 @@ export function appFiles(database, count, others) {
 }
 
 /** Resolves the dependencies once, so that every pnpm and every later run installs the same versions. */
-export async function lockfile(resolveIn) {
-  const folder = join(cache, `app-${hash('sha1', JSON.stringify(manifests))}`);
+export async function lockfile(packages, resolveIn) {
+  const folder = join(cache, `app-${hash('sha1', JSON.stringify(packages))}`);
   if (!existsSync(join(folder, 'pnpm-lock.yaml'))) {
-    writeFiles(folder, manifests);
+    writeFiles(folder, packages);
     await resolveIn(folder);
   }
   return readFileSync(join(folder, 'pnpm-lock.yaml'), 'utf8');

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { appFiles, lockfile } from './app.js';
+import { appFiles, lockfile, manifestsWith } from './app.js';
 import { waitForBackground } from './background.js';
 import { query } from './postgres.js';
 import { databaseSizes } from './schema.js';
@@ -13,7 +13,7 @@ import { cache, remove, scratchFolder, writeFiles } from './scratch.js';
  * Builds the app as a repository with an origin and a development database named `shop`, set up for `isolate` and the
  * peer alike, and removes it after `use`. `profile` and `files` add to the app's own, or replace them.
  */
-export async function withProject(bench, { pnpm, database, profile, files, fileCount = 3000 }, use) {
+export async function withProject(bench, { pnpm, database, profile, files, fileCount = 3000, packages = 1 }, use) {
   const { postgres, tools } = bench;
   const title = `pnpm ${pnpm}, ${database} database`;
   console.error(`Building the app (${title})`);
@@ -31,7 +31,8 @@ export async function withProject(bench, { pnpm, database, profile, files, fileC
     run('pnpm', ['install', '--lockfile-only'], { cwd, env: { ...online, PATH: tools.path('10') } });
 
   const settings = {
-    'pnpm-lock.yaml': await lockfile(resolveIn),
+    ...manifestsWith(packages),
+    'pnpm-lock.yaml': await lockfile(manifestsWith(packages), resolveIn),
     'isolation.yaml': { ...baseProfile, ...profile },
     'wt.config.json': peerConfig,
   };

@@ -25,7 +25,8 @@ const { outputFiles } = await build({
   bundle: true,
   splitting: true,
   format: 'esm',
-  external: ['fs-native-extensions', 'dockerode', 'pg-native', 'vitest'],
+  alias: { 'require-addon': './scripts/require-addon.cjs' },
+  external: ['fs-native-extensions/package', 'dockerode', 'pg-native', 'vitest'],
   // To learn that it is not on Cloudflare, pg would make a Response, which loads all of Node's fetch.
   define: { PACKAGE_VERSION: JSON.stringify(version), Response: 'undefined' },
   write: false,

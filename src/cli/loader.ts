@@ -54,14 +54,15 @@ function load(request: string): unknown {
   const known = loaded.get(name);
   if (known) return known.exports;
   const filename = join(__dirname, name);
-  const source = `(function (module, exports, require, __dirname) {${readFileSync(filename, 'utf8')}\n})`;
+  const source = `(function (module, exports, require, __filename, __dirname) {${readFileSync(filename, 'utf8')}\n})`;
   const script = new Script(source, { filename, cachedData: cache.get(name) });
   isOutdated ||= script.cachedDataRejected !== false;
   const chunk = { script, exports: {} };
   loaded.set(name, chunk);
-  script.runInThisContext()(chunk, chunk.exports, load, __dirname);
+  script.runInThisContext()(chunk, chunk.exports, load, filename, __dirname);
   return chunk.exports;
 }
 
+load.resolve = require.resolve;
 process.on('exit', () => attempt(writeCache));
 load('./command.cjs');

@@ -15,12 +15,11 @@ const tagOf = (words: string[]): string => `background-${hash(homePath(), 8)}/${
  * Nothing depends on it: whatever it does not finish is on record, and is done later.
  */
 export function inBackground(words: string[]): void {
-  const { ISOLATE_SPARES } = process.env;
   const worker = spawn(process.execPath, [join(import.meta.dirname, 'background.cjs'), ...words], {
     cwd: '/',
     detached: true,
     stdio: 'ignore',
-    env: { ...hostEnvironment(), ISOLATE_HOME: homePath(), ISOLATE_SPARES, [tagVariable]: tagOf(words) },
+    env: { ...hostEnvironment(), ISOLATE_HOME: homePath(), [tagVariable]: tagOf(words) },
   });
   worker.on('error', () => {}).unref();
   try {

@@ -7,6 +7,9 @@ const gitLocation =
 /** What git sets for the one command that called a hook. */
 const gitCommand = /^GIT_(EXEC_PATH|REFLOG_ACTION|AUTHOR_DATE|(LITERAL|GLOB|NOGLOB|ICASE)_PATHSPECS)$/;
 
+/** Our variables other than the user's own settings say which task a process is in. */
+export const isTaskMark = (key: string): boolean => /^ISOLATE_(?!(HOME|SPARES)$)/.test(key);
+
 export function without(variables: Record<string, string | undefined>, drop: (key: string) => boolean): Variables {
   const kept: Variables = {};
   for (const [key, value] of Object.entries(variables)) {
@@ -22,5 +25,5 @@ export function ownEnvironment(): Variables {
 
 /** For what outlives the command and serves every task, and so must not look like a process of the caller's task. */
 export function sharedEnvironment(): Variables {
-  return without(ownEnvironment(), (key) => key.startsWith('PG') || /^ISOLATE_(?!HOME$)/.test(key));
+  return without(ownEnvironment(), (key) => key.startsWith('PG') || isTaskMark(key));
 }

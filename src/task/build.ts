@@ -45,7 +45,8 @@ async function pipeline(job: Job): Promise<void> {
   const isNew = worktree.device === undefined;
   const takesSpares = isNew && sparesWanted(profile) > 0;
   const source = await sourceCheckout(repo);
-  const blocked = Object.keys(inheritedStandIns(task));
+  // What the profile reads through `hostEnv` is there for isolate, and no news to the user.
+  const blocked = Object.keys(inheritedStandIns(task)).filter((key) => !Object.hasOwn(task.hostEnv, key));
   if (blocked.length > 0) progress.notice(blockedNotice(blocked, 'your environment'));
 
   let spare: SpareCheckout | undefined;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { TaskRecord } from '../../state/record.js';
-import { ownEnvironment, type Variables, without } from '../../system/environment.js';
+import { isTaskMark, ownEnvironment, type Variables, without } from '../../system/environment.js';
 import { isWithin } from '../../system/files.js';
 import { standInsFor } from './connections.js';
 import type { Viewpoint } from './values.js';
@@ -24,7 +24,7 @@ const isOutranking = (task: TaskRecord, key: string): boolean => task.postgres !
 /** The caller's environment, without anything that another task put there. */
 export function hostEnvironment(): Variables {
   const theirs = keysOfCaller();
-  return without(ownEnvironment(), (key) => theirs.includes(key) || /^ISOLATE_(?!HOME$)/.test(key));
+  return without(ownEnvironment(), (key) => theirs.includes(key) || isTaskMark(key));
 }
 
 /** Stand-ins for the caller's connection URLs that the profile neither sets nor shares. */
