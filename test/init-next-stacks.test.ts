@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { column, query, tablesOf } from './support/postgres.js';
 import { write } from './support/sandbox.js';
-import { installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from './support/stacks.js';
+import { findingsFor, installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from './support/stacks.js';
 import { toolBin } from './support/tools.js';
 
 async function expectPage(task, text) {
@@ -41,7 +41,6 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
   });
   await box.run(repo, 'pnpm', ['drizzle-kit', 'generate'], { reject: true });
   await box.commit(repo);
-  await box.json(repo, ['init']);
   write(repo, { '.env': 'PORT=3000\n' });
 
   const bin = await toolBin({ jest: '30.5.2', eslint: '9.39.1' });
@@ -66,6 +65,9 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
   await box.json(repo, ['up', 'detected']);
   expect(await tablesOf(task.databases.main.url)).toEqual(['items', 'orders']);
   expect(await column(task.databases.main.url, 'select name from items')).toEqual(['detected']);
+
+  expect(await findingsFor(box, repo, { run: 'pnpm dev', port: 'web' })).toContain('on port 3000 in every task');
+  expect(await findingsFor(box, repo, { run: 'next dev' })).toContain('ignores PORT in env files');
 });
 
 test('Next with Prisma serves each task from its own database', async () => {
@@ -140,4 +142,5 @@ require('node:http').createServer((_, response) => response.end(require('greetin
     (await box.isolate(repo, ['exec', 'detected', '--', 'pnpm', 'turbo', 'run', 'port', ...flags])).stdout;
   expect(await portSeen()).toContain(`port=${tasks[1].ports.web}.`);
   expect(await portSeen('--env-mode=strict')).toContain('port=.');
+  expect(await findingsFor(box, repo, { run: 'pnpm dev', port: 'web' })).toContain('strict mode, which hides PORT');
 });

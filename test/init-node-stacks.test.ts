@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { column, postgresBin, query } from './support/postgres.js';
 import { write } from './support/sandbox.js';
-import { installedRepo, itemsServer, pg, stackSandbox, startWith, visit } from './support/stacks.js';
+import { findingsFor, installedRepo, itemsServer, pg, stackSandbox, startWith, visit } from './support/stacks.js';
 
 const sql = "create table items (name text); insert into items values ('first');";
 const answerOf = async (task) => JSON.parse((await visit(task.processes.web.url)).body);
@@ -71,6 +71,7 @@ test('Vite gets its port from a flag, with a script that fixes one and with a sc
     'index.html': '<main>Served at %VITE_APP_URL%</main>\n',
   });
   const tasks = [await startWith(box, repo, 'plain'), await startWith(box, repo, 'starter', '--template', 'vite')];
+  expect(await findingsFor(box, repo, { run: 'pnpm dev', port: 'web' })).toContain('Vite, which does not read PORT');
   await box.commit(repo, manifest('vite --port 5173'));
   tasks.push(await startWith(box, repo, 'fixed'));
 

@@ -81,7 +81,7 @@ CALLBACK_URL=http://localhost:3000/auth?key=hush9
   expect(JSON.stringify(result)).not.toContain('hush');
   expect(processes.web.run).toBe('node server.js --verbose');
   expect(env).toEqual({ PORT: '${ports.web}', DATABASE_URL: '${databases.main.url}' });
-  expect(result.unresolved.join()).toMatch(/REPORTS_URL.*HOOK_URL, CALLBACK_URL/);
+  expect(result.unresolved.join()).toMatch(/cannot reach what REPORTS_URL names.*services in HOOK_URL, CALLBACK_URL/);
 });
 
 test.for([
@@ -268,7 +268,7 @@ POSTGRES_PASSWORD=for-compose
 test('another kind of database is reported, and never migrated', async () => {
   const { databases, setup, left } = await detect({ ...app({}), 'prisma/schema.prisma': prismaSchema('mysql') });
   expect([databases, setup]).toEqual([undefined, undefined]);
-  expect(left).toContain('The database is mysql, so tasks share it');
+  expect(left).toContain('The database is mysql, so tasks get none of their own');
 });
 
 test('SQL files that hold their own undoing are not fed to psql', async () => {

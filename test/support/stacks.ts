@@ -1,6 +1,7 @@
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { sandbox } from './sandbox.js';
+import { expect } from 'vitest';
+import { sandbox, write } from './sandbox.js';
 import { pathWith } from './tools.js';
 
 export const next = { next: '16.5.3', react: '19.3.1', 'react-dom': '19.3.1' };
@@ -28,22 +29,30 @@ export async function installedRepo(box, files) {
   return repo;
 }
 
-/** Writes the profile that `init` gives with these arguments, and starts a task from it. */
+/** Starts a task from the profile that `init` gives with these arguments. `doctor` must find nothing wrong with it. */
 export async function startWith(box, repo, name, ...initArgs) {
   await box.json(repo, ['init', '--force', ...initArgs]);
-  return box.json(repo, ['up', name, '--start']);
+  await box.commit(repo);
+  const task = await box.json(repo, ['up', name, '--start']);
+  expect((await box.json(repo, ['doctor', name])).findings).toEqual([]);
+  return task;
+}
+
+/** What `doctor` says of a profile whose one server is `web`. */
+export async function findingsFor(box, repo, web) {
+  write(repo, { 'isolation.yaml': { env: { PORT: '${ports.web}' }, processes: { web } } });
+  return (await box.json(repo, ['doctor'], { status: 1 })).findings.map(({ message }) => message).join('\n');
 }
 
 /** Asks for a URL as a browser would, which knows that every name under `localhost` is this machine. */
-export function visit(address, headers = {}) {
+export function visit(address) {
   const url = new URL(address);
   const request = { host: 'localhost', port: url.port, path: url.pathname, agent: false };
   return new Promise((resolve, reject) => {
     http
-      .get({ ...request, headers: { host: url.host, ...headers } }, async (response) =>
+      .get({ ...request, headers: { host: url.host } }, async (response) =>
         resolve({ status: response.statusCode, body: await text(response) }),
       )
-      .on('upgrade', (response, socket) => resolve({ status: response.statusCode, body: socket.destroy() && '' }))
       .on('error', reject);
   });
 }

@@ -1,3 +1,4 @@
+import { standInFor } from '../../resources/env/connections.js';
 import type { Draft } from './draft.js';
 import type { Server } from './servers.js';
 import { type EnvFile, settingsIn } from './settings.js';
@@ -15,6 +16,7 @@ export function draftAddresses(draft: Draft, files: EnvFile[], servers: Server[]
   const [front] = servers;
   const serverAt = (port: string): Server | undefined => servers.find(({ usualPort }) => usualPort === Number(port));
   const shared: string[] = [];
+  const cutOff: string[] = [];
 
   /** The task's spelling of a local address. */
   function translate(key: string, address: string): string | undefined {
@@ -41,9 +43,15 @@ export function draftAddresses(draft: Draft, files: EnvFile[], servers: Server[]
       draft.set(['env', key], `\${ports.${listener.name}}`);
     } else if (front && value === '' && ownAddress.test(key.replace(publicPrefix, ''))) {
       draft.set(['env', key], `\${urls.${front.name}}`, `By its name, ${key} is the application's own address.`);
-    } else if (isLocalService(key, value, settings)) {
-      shared.push(key);
+    } else if (settings.get(key.replace(/_[A-Z]+$/, '_ENABLED')) !== 'false' && !draft.mentions(key)) {
+      if (standInFor(key, value)) cutOff.push(key);
+      else if (isLocalService(key, value)) shared.push(key);
     }
+  }
+  if (cutOff.length > 0) {
+    draft.leave(
+      `Tasks cannot reach what ${cutOff.join(', ')} names. List it under \`shared\`, or set it under \`env\`.`,
+    );
   }
   if (shared.length > 0) {
     draft.leave(
@@ -58,13 +66,7 @@ function portsNamedBy(key: string, files: EnvFile[]): Set<string> {
   return new Set([...folders.values()].map((value) => String(value.match(/(?<=^|:)\d+\b/g))));
 }
 
-function isLocalService(key: string, value: string, settings: Map<string, string>): boolean {
-  if (
-    value.startsWith('postgres') ||
-    key.startsWith('REDIS_') ||
-    settings.get(key.replace(/_[A-Z]+$/, '_ENABLED')) === 'false'
-  )
-    return false;
+function isLocalService(key: string, value: string): boolean {
   return (
     /(\/\/|@|^)(localhost|127\.0\.0\.1):\d/.test(value) ||
     (key.endsWith('HOST') && /^(localhost|127\.0\.0\.1)$/.test(value))

@@ -78,7 +78,7 @@ function draftOtherDatabase(draft: Draft, { tool, dialect, migrate }: Migrations
     );
   } else {
     draft.leave(
-      `The database ${dialect ? `is ${dialect}` : 'does not seem to be Postgres'}, so tasks share it. Only Postgres goes under \`databases\`.`,
+      `The database ${dialect ? `is ${dialect}` : 'does not seem to be Postgres'}, so tasks get none of their own. To let them use yours, list its variable under \`shared\`.`,
     );
   }
 }
@@ -109,12 +109,7 @@ function draftUrls(draft: Draft, settings: Map<string, string>, migrations?: Mig
       postgresUrl.test(value) || isRead(key) || (ownUrl.test(key) && !/^(?!postgres)\w+:\/\//.test(value)),
   );
   for (const [key, value] of candidates) {
-    if (!ownUrl.test(key) && !isRead(key) && candidates.length > 1) {
-      draft.leave(
-        `${key} names another database, which tasks cannot reach. List it under \`shared\`, or set it under \`env\`.`,
-      );
-      continue;
-    }
+    if (!ownUrl.test(key) && !isRead(key) && candidates.length > 1) continue;
     const name = /(^|_)SHADOW_/.test(key) ? 'shadow' : /(^|_)TEST(_|$)/.test(key) ? 'test' : 'main';
     if (name !== 'main')
       draft.set(['databases', name], name === 'test' && migrations ? { migrate: plain(migrations.migrate) } : {});

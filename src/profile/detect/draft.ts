@@ -42,6 +42,11 @@ export class Draft {
     if (!this.unresolved.includes(message)) this.unresolved.push(message);
   }
 
+  /** Whether something that is left to the user already names this variable. */
+  mentions(key: string): boolean {
+    return this.unresolved.some((message) => message.split(/\W/).includes(key));
+  }
+
   toString(): string {
     const document = this.#document.clone();
     const { contents } = document;
