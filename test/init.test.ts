@@ -268,7 +268,7 @@ POSTGRES_PASSWORD=for-compose
 test('another kind of database is reported, and never migrated', async () => {
   const { databases, setup, left } = await detect({ ...app({}), 'prisma/schema.prisma': prismaSchema('mysql') });
   expect([databases, setup]).toEqual([undefined, undefined]);
-  expect(left).toContain('The database is mysql, so tasks get none of their own');
+  expect(left).toContain('The database is mysql, so tasks neither copy nor migrate it');
 });
 
 test('SQL files that hold their own undoing are not fed to psql', async () => {

@@ -78,7 +78,7 @@ function draftOtherDatabase(draft: Draft, { tool, dialect, migrate }: Migrations
     );
   } else {
     draft.leave(
-      `The database ${dialect ? `is ${dialect}` : 'does not seem to be Postgres'}, so tasks get none of their own. To let them use yours, list its variable under \`shared\`.`,
+      `The database ${dialect ? `is ${dialect}` : 'does not seem to be Postgres'}, so tasks neither copy nor migrate it. Run one under \`compose\`, or list yours under \`shared\`.`,
     );
   }
 }
