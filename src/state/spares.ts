@@ -22,6 +22,8 @@ const checkoutSchema = z.object({
       contents: z.string(),
       /** Whether scripts were held back, for the task to run with its own variables. */
       isPending: z.boolean(),
+      /** Whether it holds copies of the project's own folders, which another commit would leave behind. */
+      copiesSource: z.boolean(),
       /** The files and links that spell out the spare's own path. */
       selfAware: z.array(z.string()),
     }),

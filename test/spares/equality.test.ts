@@ -127,3 +127,14 @@ test('a changed lockfile, profile, migration or Node never gives a stale task', 
   fs.copyFileSync(process.execPath, join(box.root, 'other-node/node'));
   expect((await up('node', { PATH: `${box.root}/other-node:${box.env.PATH}` })).steps).toContain('install');
 });
+
+test('a folder of the project that the install copies is never behind the task’s own', async () => {
+  const { up, warm, publish } = await project('pnpm10', {
+    manifest: { dependencies: { util: 'file:./libs/util' } },
+    files: { 'libs/util/package.json': { name: 'util', version: '1.0.0' }, 'libs/util/index.js': 'old' },
+    profile: { databases: {} },
+  });
+  await warm();
+  await publish({ 'libs/util/index.js': 'new' });
+  expect(read((await up('fix')).path, 'node_modules/util/index.js')).toBe('new');
+});

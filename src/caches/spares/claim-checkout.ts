@@ -20,6 +20,7 @@ const farReaching =
 /** Whether a checkout of `commit` can be had by changing some files of the spare's, which beats starting over. */
 export async function canReach(repo: Repo, spare: SpareCheckout, commit: string): Promise<boolean> {
   if (spare.commit === commit) return true;
+  if (spare.install?.copiesSource) return false;
   const { status, stdout } = await tryGit(repo.path, ['diff-tree', '-r', '-z', '--name-only', spare.commit, commit]);
   const isFarReaching = (path: string): boolean => farReaching.test(path) || lockfileNames.includes(path);
   return status === 0 && !fields(stdout).some(isFarReaching);

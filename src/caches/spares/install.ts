@@ -4,6 +4,7 @@ import { tagVariable } from '../../processes/tags.js';
 import { installStep } from '../../resources/dependencies/install.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
+import type { SpareCheckout } from '../../state/spares.js';
 import { entryAt } from '../../system/files.js';
 import { fingerprint } from '../../system/inputs.js';
 import { runProgram } from '../../system/program.js';
@@ -12,6 +13,8 @@ import { redact } from '../../system/secrets.js';
 /** An install that needs nothing of a task's. Any other command may, so it is left to the task. */
 const plainInstall = /^(pnpm (i|install)|npm (ci|install)|(yarn|bun) install)( --(?!immutable)[\w.=-]+)*$/;
 const projectScript = /"(pnpm:devPreinstall|(?:pre|post)?(?:install|prepare)|prepublish|dependencies)"(?=\s*:\s*")/g;
+
+const folderDependency = /\bfile:(?!\S+\.tgz)\S/;
 
 export class UnfitInstall extends Error {}
 
@@ -22,7 +25,7 @@ export class UnfitInstall extends Error {}
 export async function installAhead(
   blank: TaskRecord,
   manifests: string[],
-): Promise<{ contents: string; isPending: boolean } | undefined> {
+): Promise<Omit<NonNullable<SpareCheckout['install']>, 'selfAware'> | undefined> {
   const { path } = blank.worktree;
   const step = installStep(blank);
   if (!step || !plainInstall.test(step.run) || entryAt(join(path, '.gitmodules'))) return undefined;
@@ -57,5 +60,7 @@ export async function installAhead(
     }
   }
   await run([...install, ...(isPending ? ['--ignore-scripts', '--config.optimisticRepeatInstall=false'] : [])]);
-  return { contents: (await fingerprint(path, step.inputs)).contents, isPending };
+  const { contents, files } = await fingerprint(path, step.inputs);
+  const copiesSource = files.some(([file]) => folderDependency.test(readFileSync(join(path, file), 'utf8')));
+  return { contents, isPending, copiesSource };
 }
