@@ -16,10 +16,19 @@ export const inGitDir = (gitDir: string): { env: Record<string, string> } => ({
   env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir },
 });
 
+const hasReftable = (gitDir: string): boolean => namesIn(join(gitDir, 'reftable')).length > 1;
+
+/** Whether git has left this file or folder. In a reftable, some of them are refs. */
+export async function hasMarker(gitDir: string, name: string): Promise<boolean> {
+  if (entryAt(join(gitDir, name))) return true;
+  if (!name.endsWith('_HEAD') || !hasReftable(gitDir)) return false;
+  return (await askGit(gitDir, ['rev-parse', '--quiet', '--verify', name], inGitDir(gitDir))) !== undefined;
+}
+
 /** Reads git's files where it can, because git will not open a folder that a crash has left half made. */
 export async function headOf(gitDir: string): Promise<Head> {
   const ask = (...args: string[]): Promise<string | undefined> => askGit(gitDir, args, inGitDir(gitDir));
-  const isReftable = namesIn(join(gitDir, 'reftable')).length > 1;
+  const isReftable = hasReftable(gitDir);
   const head = isReftable
     ? ((await ask('symbolic-ref', '--quiet', 'HEAD')) ?? (await ask('rev-parse', 'HEAD')))
     : readLine(join(gitDir, 'HEAD'))?.replace('ref: ', '');

@@ -72,5 +72,5 @@ export function currentBranch(repo: GitDir, worktree: WorktreeRecord): string | 
   if (head === undefined) return undefined;
   const branch = /^ref: refs\/heads\/(.+)/.exec(head)?.[1] ?? null;
   // A repository that keeps its refs in a reftable has only a placeholder in that file.
-  return branch === '.invalid' ? worktree.branch : branch;
+  return branch === '.invalid' ? worktree.branch || null : branch;
 }

@@ -4,7 +4,7 @@ import { entryAt, namesIn } from '../../system/files.js';
 import { draftSuffix } from '../../system/write.js';
 import { changesIn } from './changes.js';
 import { installFolderOf, isDisposable } from './disposable.js';
-import { hasUnpushed } from './head.js';
+import { hasMarker, hasUnpushed } from './head.js';
 import { linkedGitDir } from './location.js';
 
 /** All that removing a folder would destroy. Paths are relative to it. */
@@ -38,7 +38,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
   async function inspect(prefix: string, ownGitDir: string): Promise<void> {
     const where = prefix && ` in ${prefix}`;
     for (const [marker, operation] of Object.entries(operations)) {
-      if (entryAt(join(ownGitDir, marker))) held.work.push(`${operation} is under way${where}`);
+      if (await hasMarker(ownGitDir, marker)) held.work.push(`${operation} is under way${where}`);
     }
     const changes = await changesIn(join(root, prefix), ownGitDir);
     for (const path of changes.modified) held.work.push(prefix + path);
