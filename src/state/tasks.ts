@@ -20,13 +20,19 @@ export function readTask(repoId: string, slug: string): TaskRecord | undefined {
 }
 
 /** The tasks of one repository, or of all. A record that cannot be read is reported, and blocks no other. */
-export function readTasks(repoId?: string, onUnreadable?: (error: IsolateError) => void): TaskRecord[] {
-  if (repoId === undefined) return repoIds().flatMap((id) => readTasks(id, onUnreadable));
+export function readTasks(
+  repoId?: string,
+  onUnreadable?: (error: IsolateError) => void,
+  isWanted: (slug: string) => boolean = () => true,
+): TaskRecord[] {
+  if (repoId === undefined) return repoIds().flatMap((id) => readTasks(id, onUnreadable, isWanted));
   return namesIn(repoFolder(repoId, 'tasks'))
     .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => {
+    .map((file) => file.slice(0, -'.json'.length))
+    .filter(isWanted)
+    .flatMap((slug) => {
       try {
-        return readTask(repoId, file.slice(0, -'.json'.length)) ?? [];
+        return readTask(repoId, slug) ?? [];
       } catch (error) {
         onUnreadable?.(explain(error));
         return [];

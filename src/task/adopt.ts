@@ -43,9 +43,11 @@ export async function adopt(options: AdoptOptions = {}): Promise<Task> {
     const own = here.find(({ worktree }) => isWorktreeOf(worktree, path));
     if (own) return up({ ...options, cwd: path, name: own.name });
     // Hosts use a path again, and seldom say that they have removed the worktree that was there.
-    if (here.length > 0) {
-      const { down } = await import('./down.js');
-      await down({ cwd: path, onProgress: options.onProgress, names: here.map(({ name }) => name) });
+    for (const { name, id } of here) {
+      await withTask(repo, name, async (task) => {
+        const { tearDown } = await import('./teardown.js');
+        if (task?.id === id) await tearDown({ repo, task, progress: new Progress(options.onProgress) }, {});
+      });
     }
     for (;;) {
       const name = options.name ?? firstFree(nameFor(repo, path), (candidate) => !!taskNamed(repo, candidate));

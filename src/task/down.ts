@@ -6,6 +6,7 @@ import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
 import { namesIn } from '../system/files.js';
 import type { Options, RemovedTask } from '../types.js';
 import { openRepo, requireTask, tasksOf, withTask } from './open.js';
+import { reclaimSoon } from './reclaim.js';
 import { currentSaved } from './saved.js';
 import { type TeardownOptions, tearDown } from './teardown.js';
 
@@ -58,6 +59,7 @@ async function remove(options: DownOptions): Promise<DownResult> {
   if (!dryRun) {
     await currentSaved(repo, progress);
     if (all && failures.length === 0) await dropCaches(repo, progress);
+    reclaimSoon(repo);
   }
   if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);
   return { tasks, notices: progress.notices };

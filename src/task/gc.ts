@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { dropDatabaseCaches, pruneDatabaseCaches } from '../caches/eviction.js';
+import { sweepSpares } from '../caches/spares/stock.js';
+import { emptyTrash } from '../caches/trash.js';
 import { codeOf, IsolateError, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
 import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
@@ -59,6 +61,10 @@ export async function gc(options: GcOptions = {}): Promise<GcResult> {
       if (id === here?.id) throw error;
       progress.notice(messageOf(error));
     }
+  }
+  if (!dryRun) {
+    await sweepSpares(progress);
+    await emptyTrash((error) => progress.notice(messageOf(error)));
   }
   return {
     tasks: results.flatMap(({ tasks }) => tasks),

@@ -10,6 +10,7 @@ import type { Options, Spares, TaskInfo, TaskOptions, TaskSummary } from '../typ
 import { describe, summarise } from './describe.js';
 import { reportStale } from './health.js';
 import { openRepo, openTask } from './open.js';
+import { reclaimSoon } from './reclaim.js';
 
 export interface ListOptions extends Options {
   /** The tasks of every repository on the machine. */
@@ -35,7 +36,8 @@ export async function list(
       return [];
     }
   };
-  const repos = options.global ? repoIds().flatMap(known) : [await openRepo(options.cwd)];
+  const here = options.global ? undefined : await openRepo(options.cwd);
+  const repos = here ? [here] : repoIds().flatMap(known);
   const table = await listProcesses();
   const listed = async (summary: TaskSummary): Promise<ListedTask> => ({
     ...summary,
@@ -48,6 +50,7 @@ export async function list(
         : readTasks(repo.id, report).map((task) => summarise(repo, follow(repo, task), table).then(listed)),
     ),
   );
+  if (here) reclaimSoon(here);
   const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
 }

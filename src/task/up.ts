@@ -3,6 +3,7 @@ import { codeOf, explain, IsolateError } from '../errors.js';
 import { inBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
 import { Progress } from '../progress.js';
+import { wasRemoved } from '../resources/worktree/absence.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
 import { fetchPullRequest, parsePullRequest } from '../resources/worktree/pull-request.js';
 import type { Job } from '../state/job.js';
@@ -16,6 +17,7 @@ import { reportStale } from './health.js';
 import { checkName, inventName } from './names.js';
 import { currentTask, openRepo, taskNamed, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
+import { reclaimSoon } from './reclaim.js';
 
 export interface UpOptions extends TaskOptions {
   /** What a new branch starts from: `fresh`, `head` or a ref. */
@@ -39,7 +41,12 @@ export async function up(options: UpOptions = {}): Promise<Task> {
   const repo = await registerRepo(await openRepo(options.cwd));
   const name = given ?? currentTask(repo)?.name ?? (await inventName((name) => !!taskNamed(repo, name)));
 
-  return withTask(repo, name, async (existing) => {
+  return withTask(repo, name, async (known) => {
+    const existing = known && !wasRemoved(repo, known.worktree) ? known : undefined;
+    if (known && !existing) {
+      await (await import('./teardown.js')).tearDown({ repo, task: known, progress }, {});
+      progress.notice(`The worktree of the earlier ${name} had been removed, so its databases have been dropped.`);
+    }
     const { base, branch, trust = false } = options;
     const pull = request && !existing ? await fetchPullRequest(repo, request, progress) : undefined;
     if (request && existing) {
@@ -63,6 +70,7 @@ export async function up(options: UpOptions = {}): Promise<Task> {
 /** Builds a planned task and hands it to the caller. @internal */
 export async function finish(job: Job, start = false): Promise<Task> {
   await buildTask(job);
+  reclaimSoon(job.repo);
   const { name, worktree } = job.task;
   if (worktree.untrusted) {
     job.progress.notice(

@@ -30,6 +30,20 @@ test('gc frees all that an adopted worktree had once git has removed it, and spa
   expect([await box.worktrees(), await box.status(path)]).toEqual([[box.main, path], '']);
 });
 
+test('an ordinary command reclaims, in the background, what git no longer lists, and nothing that it does', async () => {
+  const box = await shop(withDatabase);
+  const [removed, away] = await Promise.all([box.up('removed'), box.up('away')]);
+  const pid = await startInTask(box, 'removed', server());
+  await box.git(box.main, 'worktree', 'remove', '--force', removed.path);
+  fs.rmSync(away.path, { recursive: true });
+
+  await box.tasks();
+  // Unlike `list`, `list --global` starts no worker.
+  const left = async () => names((await box.json(box.main, ['list', '--global'])).tasks);
+  await expect.poll(left, { timeout: 120_000, interval: 500 }).toEqual(['away']);
+  expect([isRunning(pid), await builtInServer(box.home).databases()]).toEqual([false, [away.databases.main.name]]);
+});
+
 test('gc finishes with deleted folders and killed commands, and leaves live tasks alone', async () => {
   const box = await shop();
   const [deleted] = await Promise.all(['deleted', 'live', 'half-down'].map((name) => box.up(name)));

@@ -91,6 +91,7 @@ test('when the folder was deleted by hand, down frees the rest, keeps the commit
   const pid = await startInTask(box, 'fix', server());
   fs.rmSync(task.path, { recursive: true });
   expect((await box.json(box.main, ['status', 'fix'])).state).toBe('missing');
+  expect((await box.fails(1, 'up', 'fix')).hint).toContain('isolate down fix');
   expect((await box.isolate(box.main, ['exec', 'fix', '--', 'true'])).exitCode).toBe(1);
 
   expect((await box.down('fix')).tasks).toMatchObject([{ databases: [task.databases.main.name] }]);
@@ -103,13 +104,11 @@ test('when the folder was deleted by hand, down frees the rest, keeps the commit
   expect(await box.up('fix')).toMatchObject({ state: 'ready', path: task.path });
 });
 
-test('a task that was removed with git is reported as missing, and keeps its commits', async () => {
+test('a task that was removed with git is made anew by up, with its commits', async () => {
   const box = await shop();
   const task = await box.up('fix');
   const commit = await box.commit(task.path, { 'done.txt': '' });
   await box.git(box.main, 'worktree', 'remove', '--force', task.path);
 
-  expect((await box.fails(1, 'up', 'fix')).hint).toContain('isolate down fix');
-  await box.down('fix');
   expect(await box.head((await box.up('fix')).path)).toBe(commit);
 });

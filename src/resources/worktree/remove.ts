@@ -1,19 +1,16 @@
-import { renameSync, rmdirSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Job } from '../../state/job.js';
 import { withLock } from '../../state/locks.js';
 import type { WorktreeRecord } from '../../state/record.js';
 import { repoLock, sourceCheckout } from '../../state/repo.js';
 import { entryAt, namesIn } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
-import { runProgram } from '../../system/program.js';
 import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
 import { seemsUnmounted } from './absence.js';
 import { releaseAdopted } from './adopted.js';
 import { type History, judgeBranch } from './commits.js';
-import { removeExcludes } from './excludes.js';
 import { hasUnpushed } from './head.js';
 import { adminFolder, adminTrash, isWorktreeOf, lockOn, stagingFolder, trashFolder } from './location.js';
 import { unshield } from './shield.js';
@@ -89,24 +86,3 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
 /** What is left on disk once the worktree has been removed. */
 export const trashOf = ({ repo, task: { worktree } }: Job): string[] =>
   [trashFolder(worktree), stagingFolder(worktree), adminTrash(repo, worktree)].filter(entryAt);
-
-/** Deletes the files, which is the slow part. `rm` never follows a link. */
-export async function emptyTrash(job: Job): Promise<void> {
-  const { worktree } = job.task;
-  const folders = trashOf(job);
-  if (folders.length > 0 && (await runProgram('rm', ['-rf', '--', ...folders])).status !== 0) {
-    // Some tools make their folders read-only.
-    await runProgram('find', [...folders, '-type', 'd', '-exec', 'chmod', 'u+rwx', '{}', ';']);
-    for (const folder of folders) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
-  }
-  await removeExcludes(job);
-  if (!worktree.adopted) await withLock(repoLock(job.repo), async () => removeIfEmpty(dirname(worktree.path)));
-}
-
-function removeIfEmpty(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch {
-    // Other tasks live there, or it is a mount point.
-  }
-}
