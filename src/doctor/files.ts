@@ -3,12 +3,14 @@ import { parse } from 'dotenv';
 import { sideline } from '../profile/detect/project.js';
 import { isLocalEnvFile } from '../resources/env/files.js';
 import { taskVariables } from '../resources/env/variables.js';
+import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { entryAt, readText } from '../system/files.js';
 import { askGit, fields, git } from '../system/git.js';
 import { redact } from '../system/secrets.js';
 import type { Addresses } from './addresses.js';
 import type { Finding } from './finding.js';
+import { oneOffScripts } from './profile.js';
 
 /** Each env file of the task that development or tests read, with its variables. */
 export async function readEnvFiles({ worktree, envFiles }: TaskRecord): Promise<Map<string, Record<string, string>>> {
@@ -52,6 +54,7 @@ export function checkEnvFiles(
 }
 
 export interface HardCoded {
+  path: string;
   place: string;
   url: string;
 }
@@ -78,15 +81,23 @@ export async function findHardCoded(checkout: string): Promise<HardCoded[]> {
     const [path = '', line, text = ''] = hit.split('\0');
     const url = connectionUrl.exec(text)?.[0];
     const isAside = sideline.test(path) || /(^|\/)docs?\/|\.(test|spec)\./.test(path) || /^\s*(\/\/|\/?\*)/.test(text);
-    const isFallback = /\benv\b|\|\||\?\?|default|example|placeholder/i.test(text.replace(connectionUrl, ''));
-    return url && !isAside && !isFallback ? [{ place: `${path}:${line}`, url }] : [];
+    const isFallback = /\benv\b|\|\||\?\?|(?<!export )default|example|placeholder/i.test(
+      text.replace(connectionUrl, ''),
+    );
+    return url && !isAside && !isFallback ? [{ path, place: `${path}:${line}`, url }] : [];
   });
 }
 
-export function checkSource(found: HardCoded[]): Finding[] {
-  return found.map(({ place, url }) => ({
-    check: 'source',
-    message: `${place} holds ${redact(url)}, which every task would use.`,
-    fix: 'Read it from a variable, and set that under `env` in the profile.',
-  }));
+/** A URL in a script that the task never runs by itself is only worth a notice. */
+export async function checkSource({ task, progress }: Job, found: HardCoded[]): Promise<Finding[]> {
+  const oneOffs = found.length > 0 ? await oneOffScripts(task.profile, task.worktree.path) : [];
+  return found.flatMap(({ path, place, url }): Finding[] => {
+    const holds = `${place} holds ${redact(url)}`;
+    if (oneOffs.includes(path)) {
+      progress.notice(`${holds}. The profile does not run that script, which would reach outside the task.`);
+      return [];
+    }
+    const fix = 'Read it from a variable, and set that under `env` in the profile.';
+    return [{ check: 'source', message: `${holds}, which every task would use.`, fix }];
+  });
 }

@@ -5,6 +5,7 @@ import { checkBasics, checkPackageManager, checkPostgres } from '../doctor/machi
 import { checkConnections, checkPorts, observe, outgoing } from '../doctor/network.js';
 import { checkProfile } from '../doctor/profile.js';
 import { checkDocker, checkServices } from '../doctor/services.js';
+import { codeOf } from '../errors.js';
 import { inspectServers } from '../processes/servers/inspect.js';
 import { Progress } from '../progress.js';
 import { earlyValues } from '../resources/env/values.js';
@@ -25,12 +26,21 @@ export interface Diagnosis {
   listening: { process: string; port: number }[];
   /** What they are connected to. */
   connections: { process: string; address: string; port: number }[];
+  /** What is no fault, and what could not be looked at. */
+  notices: string[];
 }
 
 /** Checks the machine and the profile and, for a task, what its processes and files really point at. */
 export async function doctor(options: TaskOptions = {}): Promise<Diagnosis> {
   const progress = new Progress(options.onProgress);
-  const repo = await openRepo(options.cwd);
+  const repo = await openRepo(options.cwd).catch((error: unknown) => {
+    if (codeOf(error) !== 'not_a_repository' || options.name !== undefined || options.cwd !== undefined) throw error;
+  });
+  if (!repo) {
+    progress.notice('This folder is in no repository, so only Node, git and the state folder were checked.');
+    const findings = await attempt('machine', checkBasics);
+    return { task: null, findings, listening: [], connections: [], notices: progress.notices };
+  }
   const task = options.name === undefined ? currentTask(repo) : requireTask(repo, options.name);
   const findings = [
     ...(await attempt('machine', checkBasics)),
@@ -43,6 +53,7 @@ export async function doctor(options: TaskOptions = {}): Promise<Diagnosis> {
     findings: distinct([...findings, ...(seen?.findings ?? [])]),
     listening: distinct(seen?.listening ?? []),
     connections: distinct(seen?.connections ?? []),
+    notices: progress.notices,
   };
 }
 
@@ -62,7 +73,7 @@ async function examineProject(repo: Repo, task: TaskRecord | undefined, progress
   return findings;
 }
 
-async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task'>> {
+async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task' | 'notices'>> {
   const { task } = job;
   const unready = await attempt('state', () => requireReady(job).then(() => []));
   if (unready.length > 0) return { findings: unready, listening: [], connections: [] };
@@ -73,6 +84,11 @@ async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task'>> {
     readEnvFiles(task),
     findHardCoded(task.worktree.path),
   ]);
+  if (network.seen.length === 0 && Object.keys(task.profile.processes).length > 0 && !task.profile.container) {
+    job.progress.notice(
+      `${task.name} has no port or connection open to check. Run \`isolate start ${task.name}\` and use the app first.`,
+    );
+  }
   const shared = addresses.sharedValues(Object.assign({}, ...files.values()));
   return {
     findings: [
@@ -81,7 +97,10 @@ async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task'>> {
       ...checkPorts(task, network),
       ...(await attempt('connections', () => checkConnections(job, network, { addresses, hardCoded, shared }))),
       ...checkEnvFiles(task, files, addresses),
-      ...checkSource(hardCoded.filter(({ url }) => !shared.includes(url))),
+      ...(await checkSource(
+        job,
+        hardCoded.filter(({ url }) => !shared.includes(url)),
+      )),
     ],
     listening: network.seen
       .filter(({ listening }) => listening)

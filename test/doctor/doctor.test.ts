@@ -135,3 +135,48 @@ test('it says when tasks must share the role of the URL', async () => {
     { message: expect.stringContaining('may not create roles'), fix: expect.stringContaining('CREATEROLE') },
   ]);
 });
+
+test('a port that Vite’s config reads, and variables that turbo passes on by a pattern, are no findings', async () => {
+  const box = sandbox();
+  const repo = await box.repo({
+    'package.json': { scripts: { vite: 'vite', turbo: 'turbo run dev' } },
+    'vite.config.js': 'export default { server: { port: Number(process.env.PORT) } };',
+    'turbo.json': { globalPassThroughEnv: ['PORT', 'SHOP_*'] },
+  });
+  const findings = async (run, env, status) => {
+    write(repo, { 'isolation.yaml': { processes: { web: { run, port: 'web', env } } } });
+    return (await box.json(repo, ['doctor'], { status })).findings;
+  };
+  expect(await findings('npm run vite', {}, 0)).toEqual([]);
+  expect(await findings('turbo run build && node server.js', { OTHER: 'x' }, 0)).toEqual([]);
+  expect(await findings('npm run turbo', { SHOP_NAME: 'x', OTHER: 'x' }, 1)).toMatchObject([
+    { message: expect.stringContaining('hides OTHER from') },
+  ]);
+});
+
+test('a URL in a one-off script is a notice, and so is a task with nothing open to check', async () => {
+  const holding = "export default { url: 'postgres://me:hunter2@localhost:54322/shop' };\n";
+  const { box, repo } = await taskWith(
+    { dependencies: false, processes: { worker: 'npm run work' } },
+    {
+      'package.json': { scripts: { 'db:setup': 'npx tsx ./lib/setup.ts', work: 'node lib/work.js' } },
+      'lib/setup.ts': holding,
+      'lib/work.js': holding,
+    },
+  );
+  expect(await box.json(repo, ['doctor', 'fix'], { status: 1 })).toMatchObject({
+    findings: [{ message: expect.stringContaining('lib/work.js:1 holds') }],
+    notices: [
+      expect.stringContaining('no port or connection open'),
+      expect.stringContaining('lib/setup.ts:1 holds postgres://me:***@'),
+    ],
+  });
+});
+
+test('outside a repository it checks the machine, and says that this is all', async () => {
+  const box = sandbox();
+  expect(await box.json(box.root, ['doctor'])).toMatchObject({
+    findings: [],
+    notices: [expect.stringContaining('in no repository')],
+  });
+});
