@@ -16,11 +16,13 @@ const personalPrograms =
 const interactiveShell = /^-?(\S*\/)?(ba|z|da|k|fi|t?c|nu)?sh( -[il]+| --login| --norc| --noprofile)*$/;
 
 function isPersonal(entry: SystemProcess): boolean {
-  return personalPrograms.test(entry.name) || (entry.hasTerminal && interactiveShell.test(entry.commandLine));
+  // A browser without a window is a test's or a server's tool.
+  if (personalPrograms.test(entry.name)) return !/ --?headless\b/.test(entry.commandLine);
+  return entry.hasTerminal && interactiveShell.test(entry.commandLine);
 }
 
-/** Every process that carries the task's tag or variables, with its children. Never this one or its callers. */
-export function processesOf(task: TaskRecord, table: SystemProcess[]): TaskProcess[] {
+/** Every process that carries the task's tag or variables, with its children. */
+export function allProcessesOf(task: TaskRecord, table: SystemProcess[]): TaskProcess[] {
   const byPid = new Map(table.map((entry) => [entry.pid, entry]));
   const roles = new Map<number, string | undefined>();
   function roleOf(entry: SystemProcess | undefined): string | undefined {
@@ -31,19 +33,28 @@ export function processesOf(task: TaskRecord, table: SystemProcess[]): TaskProce
     // A shell that took its variables from `isolate env` has the task's id and no tag.
     const untagged = inherited ?? (entry.variable('ISOLATE_TASK_ID') === task.id ? 'shell' : undefined);
     let role = tag === undefined ? untagged : roleIn(task, tag);
-    if (role === 'shell' || (role === 'exec' && (inherited === 'personal' || isPersonal(entry)))) role = 'personal';
+    // Dev servers open browsers and editors too, but a server that `isolate` starts from one of those is no person's.
+    const isUnderPersonal = inherited === 'personal' && !entry.commandLine.endsWith('/supervisor.cjs');
+    const mayBePersonal = role === 'exec' || role?.startsWith('process/');
+    if (role === 'shell' || (mayBePersonal && (isUnderPersonal || isPersonal(entry)))) role = 'personal';
     roles.set(entry.pid, role);
     return role;
   }
 
+  return table.flatMap((entry) => {
+    const role = roleOf(entry);
+    return role === undefined ? [] : [{ pid: entry.pid, name: entry.name, role }];
+  });
+}
+
+/** The task's processes, less this one and its callers. */
+export function processesOf(task: TaskRecord, table: SystemProcess[]): TaskProcess[] {
+  const byPid = new Map(table.map((entry) => [entry.pid, entry]));
   const callers = new Set<number>();
   for (let entry = byPid.get(process.pid); entry && !callers.has(entry.pid); entry = byPid.get(entry.parent)) {
     callers.add(entry.pid);
   }
-  return table.flatMap((entry) => {
-    const role = callers.has(entry.pid) ? undefined : roleOf(entry);
-    return role === undefined ? [] : [{ pid: entry.pid, name: entry.name, role }];
-  });
+  return allProcessesOf(task, table).filter(({ pid }) => !callers.has(pid));
 }
 
 /** What goes with the task: all that it started, and from a person's terminal only the servers on its ports. */

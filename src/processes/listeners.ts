@@ -3,7 +3,7 @@ import type { TaskRecord } from '../state/record.js';
 import { listProcesses } from '../system/process-table.js';
 import { redact } from '../system/secrets.js';
 import { socketsOf, type TcpSocket } from '../system/sockets.js';
-import { processesOf } from './find.js';
+import { allProcessesOf } from './find.js';
 
 export const loopbacks = ['127.0.0.1', '::1'];
 
@@ -26,7 +26,7 @@ export async function isAnswering(port: number): Promise<boolean> {
 }
 
 export async function listenersOf(task: TaskRecord, role: string): Promise<TcpSocket[]> {
-  const own = processesOf(task, await listProcesses()).filter((entry) => entry.role === role);
+  const own = allProcessesOf(task, await listProcesses()).filter((entry) => entry.role === role);
   return (await socketsOf(own.map(({ pid }) => pid))).filter(({ listening }) => listening);
 }
 

@@ -1,12 +1,17 @@
 import { IsolateError } from '../errors.js';
+import { allProcessesOf } from '../processes/find.js';
+import { roleOf } from '../processes/servers/files.js';
 import { stopServers } from '../processes/servers/stop.js';
+import { tagVariable } from '../processes/tags.js';
+import { withNeeds } from '../profile/processes.js';
 import type { Job } from '../state/job.js';
 import { saveTask } from '../state/tasks.js';
+import { listProcesses } from '../system/process-table.js';
 import { nearest } from '../system/suggest.js';
 import type { TaskInfo, TaskOptions } from '../types.js';
 import { describe } from './describe.js';
 import { reportStale } from './health.js';
-import { currentTask, openRepo, openTask, requireTask, taskNamed, withTask } from './open.js';
+import { currentTask, openRepo, openTask, taskNamed, withTask } from './open.js';
 import { requireReady } from './ready.js';
 import { stopServices } from './services.js';
 import { wake } from './wake.js';
@@ -17,42 +22,62 @@ export interface ProcessOptions extends TaskOptions {
 }
 
 export function start(options: ProcessOptions = {}): Promise<TaskInfo> {
-  return withServers(options, launch);
+  return launch(options, false);
 }
 
 export function restart(options: ProcessOptions = {}): Promise<TaskInfo> {
-  return withServers(options, (job, names) => launch(job, names, true));
+  return launch(options, true);
 }
 
-export function stop(options: ProcessOptions = {}): Promise<TaskInfo> {
-  return withServers(options, async (job, names) => {
+export async function stop(options: ProcessOptions = {}): Promise<TaskInfo> {
+  const { job: opened, names } = await openProcesses(options);
+  return holding(opened, async (job) => {
     checkNames(names, Object.keys(job.task.profile.processes));
     await stopServers(job, names);
     if (names.length === 0) await stopServices(job);
-    return [];
+    return describe(job, []);
   });
 }
 
-/** `work` gives what is stale. */
-async function withServers(
-  options: ProcessOptions,
-  work: (job: Job, names: string[]) => Promise<string[]>,
-): Promise<TaskInfo> {
+/** Runs `work` as the only operation on the task, with its record as it is by then. */
+function holding<T>(job: Job, work: (job: Job) => Promise<T>): Promise<T> {
+  const { name, id } = job.task;
+  return withTask(job.repo, name, (task) => {
+    if (task?.id === id) return work({ ...job, task });
+    throw new IsolateError('task_not_ready', `${name} has been torn down.`, `\`isolate up ${name}\` makes it anew.`);
+  });
+}
+
+async function launch(options: ProcessOptions, stopsFirst: boolean): Promise<TaskInfo> {
   const { job: opened, names } = await openProcesses(options);
-  return withTask(opened.repo, opened.task.name, async (task) => {
-    const job = { ...opened, task: task ?? requireTask(opened.repo, opened.task.name) };
-    return describe(job, await work(job, names));
+  const [job, stale] = await holding(opened, async (job) => {
+    await requireReady(job);
+    await takeUpEdits(job);
+    checkNames(names, Object.keys(job.task.profile.processes));
+    if (stopsFirst) await refuseOwnStart(job, names).then(() => stopServers(job, names));
+    const [stale] = await Promise.all([reportStale(job), wake(job)]);
+    return [job, stale] as const;
   });
+  await serve(job, names);
+  return describe(job, stale);
 }
 
-async function launch(job: Job, names: string[], stopsFirst = false): Promise<string[]> {
-  const [{ startServers }] = await Promise.all([import('../processes/servers/start.js'), requireReady(job)]);
-  await takeUpEdits(job);
-  checkNames(names, Object.keys(job.task.profile.processes));
-  if (stopsFirst) await stopServers(job, names);
-  const [stale] = await Promise.all([reportStale(job), wake(job)]);
-  await startServers(job, names);
-  return stale;
+/** Starts dev servers for a caller that does not hold the task. @internal */
+export async function serve(job: Job, names: string[] = []): Promise<void> {
+  const [{ startServers }] = await Promise.all([import('../processes/servers/start.js'), refuseOwnStart(job, names)]);
+  await startServers(job, names, (work) => holding(job, (now) => requireReady(now).then(work)));
+}
+
+async function refuseOwnStart({ task }: Job, names: string[]): Promise<void> {
+  if (process.env[tagVariable] === undefined) return;
+  const { processes } = task.profile;
+  const role = allProcessesOf(task, await listProcesses()).find(({ pid }) => pid === process.pid)?.role;
+  const own = (names.length > 0 ? withNeeds(processes, names) : Object.keys(processes)).find(
+    (name) => roleOf(name) === role,
+  );
+  if (own === undefined) return;
+  const hint = `Give \`processes.${own}.run\` the command that serves, and not one that calls isolate to start it.`;
+  throw new IsolateError('usage', `${own} called isolate to start ${own}, and would wait for itself.`, hint);
 }
 
 /** Edits to `processes` need nothing built, so they count at once. Any other edit waits for `up`. */

@@ -134,3 +134,9 @@ test('start takes up an edit to processes, and refuses unknown names and wrong w
   expect(await refusal({ a: { run: 'x', needs: ['c'] } })).toContain('no process `c`');
   expect(await refusal({ a: web, b: web })).toContain('both have the port');
 });
+
+test('a server on an address that its URL does not reach is not ready', async () => {
+  const run = `node -e "require('node:http').createServer().listen(process.env.PORT, '127.0.0.2')"`;
+  const { box, repo } = await taskWith({ processes: { web: { run, port: 'web' } } });
+  expect((await box.json(repo, ['start', 'fix'], { status: 1 })).error.message).toContain('on 127.0.0.2 alone');
+});

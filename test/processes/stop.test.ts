@@ -1,4 +1,7 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { isRunning } from '../support/background.js';
 import { command, read } from '../support/sandbox.js';
 import { ask, isOpen, lineOf, serverScript, taskWith } from '../support/servers.js';
 import { pathWith } from '../support/tools.js';
@@ -73,4 +76,28 @@ echo $! > ../pid; shift
   expect(exitCode, stderr).toBe(0);
   expect(Number(read(box.root, 'pid'))).toBe(pid);
   expect(JSON.parse(read(box.root, 'status.json')).processes.web.state).toBe('stopped');
+});
+
+test('a browser or an editor that a server opened outlives the task, unless it is headless', async () => {
+  const open = (program) => `${program} >/dev/null 2>&1 & echo $! >> ../pids;`;
+  const opened = ['../firefox', '../code', '../firefox --headless'].map(open).join(' ');
+  const { box, repo, task } = await taskWith({ processes: { web: { run: `${opened} node server.js`, port: 'web' } } });
+  for (const name of ['firefox', 'code']) {
+    writeFileSync(join(task.path, '..', name), '#!/bin/sh\nsleep 600\n', { mode: 0o755 });
+  }
+  await box.json(repo, ['start', 'fix']);
+  const pids = read(task.path, '../pids').trim().split('\n').map(Number);
+
+  expect((await box.json(repo, ['stop', 'fix'])).processes.web.state).toBe('stopped');
+  expect(pids.map(isRunning)).toEqual([true, true, false]);
+  await box.json(repo, ['down', 'fix']);
+  expect(pids.map(isRunning)).toEqual([true, true, false]);
+});
+
+test('a server started from the task’s shell is still one that stop ends', async () => {
+  const { box, repo, task } = await taskWith({ processes: { web: { run: 'node server.js', port: 'web' } } });
+  const input = `'${process.execPath}' '${command}' start\n`;
+  expect((await box.isolate(repo, ['shell', 'fix'], { env: { SHELL: '/bin/sh' }, input })).exitCode).toBe(0);
+  await box.json(repo, ['stop', 'fix']);
+  expect(await isOpen(task.ports.web)).toBe(false);
 });

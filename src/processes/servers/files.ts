@@ -6,4 +6,7 @@ export const serverLog = (task: TaskRecord, name: string): string => taskFolder(
 /** Holds one sentence on why the process is not running, when it ended by itself. */
 export const failureFile = (task: TaskRecord, name: string): string => taskFolder(task, 'processes', `${name}.failure`);
 
+/** Holds an id that each launch renews and `stop` removes, by which a waiting `start` knows that it was overruled. */
+export const runFile = (task: TaskRecord, name: string): string => taskFolder(task, 'processes', `${name}.run`);
+
 export const roleOf = (name: string): `process/${string}` => `process/${name}`;

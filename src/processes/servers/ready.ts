@@ -4,14 +4,16 @@ import type { DevServer } from '../../profile/schema.js';
 import { hostOf } from '../../resources/env/values.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Endpoint } from '../../system/sockets.js';
-import { holderOf, isAnswering, isFixedPort, listenersOf } from '../listeners.js';
+import { holderOf, isAnswering, isFixedPort, listenersOf, loopbacks } from '../listeners.js';
 import { roleOf } from './files.js';
 
 /** A server may open a port for something else before its own, but not for longer than this. */
 const wrongPortMilliseconds = 5000;
 /** Knocking on the port is cheap and frequent. Reading every process's sockets is neither. */
 const scanMilliseconds = 500;
-const debuggerPort = 9229;
+/** Node's inspector, which a framework moves up by one for each of its workers. */
+const isDebuggerPort = (port: number): boolean => port >= 9229 && port < 9240;
+const reachable = [...loopbacks, '0.0.0.0', '::'];
 
 /** Why a dev server is not ready, as the end of a sentence that begins with its name. */
 export interface Setback {
@@ -52,11 +54,16 @@ export async function waitUntilReady(
     if (isUp || isLate || Date.now() - scannedAt > scanMilliseconds) {
       const open = (await listenersOf(task, roleOf(name))).map(({ local }) => local);
       scannedAt = Date.now();
-      endpoint = open.find((local) => local.port === port);
+      const onPort = open.filter((local) => local.port === port);
+      endpoint = onPort.find(({ address }) => reachable.includes(address));
       if (endpoint) break;
+      if (onPort[0]) {
+        const hint = 'Make it listen on localhost or 0.0.0.0. It may be taking its address from HOST or HOSTNAME.';
+        return { how: `is listening on ${onPort[0].address} alone, where its URL does not lead`, hint };
+      }
       if (isUp && (await isAnswering(port))) return blockedOn(port);
       const wrong = [...new Set(open.map((local) => local.port))].filter(
-        (other) => isLate || others.includes(other) || (isFixedPort(task, other) && other !== debuggerPort),
+        (other) => isLate || others.includes(other) || (isFixedPort(task, other) && !isDebuggerPort(other)),
       );
       wrongSince = wrong.length > 0 ? Math.min(wrongSince, scannedAt) : Number.POSITIVE_INFINITY;
       if (wrong.length > 0 && (isLate || scannedAt - wrongSince > wrongPortMilliseconds)) {

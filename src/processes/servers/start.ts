@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -18,7 +19,7 @@ import { launchOf } from '../launch.js';
 import { isAnswering } from '../listeners.js';
 import { lastLines, openLog } from '../log.js';
 import { tagFor } from '../tags.js';
-import { failureFile, roleOf, serverLog } from './files.js';
+import { failureFile, roleOf, runFile, serverLog } from './files.js';
 import { inspectServers } from './inspect.js';
 import { blockedOn, type Setback, waitUntilReady } from './ready.js';
 import type { Orders } from './supervisor.js';
@@ -27,29 +28,56 @@ import type { Orders } from './supervisor.js';
 const watchMilliseconds = 400;
 const startMark = '--- started';
 
-/** Starts these dev servers, or all, each as soon as those that it needs are ready. */
-export async function startServers(job: Job, names: string[]): Promise<void> {
+/** Runs `work` as the only operation on the task. */
+export type Hold = <T>(work: () => Promise<T>) => Promise<T>;
+
+interface Launched {
+  /** Tells this run of the server from a later one. */
+  run: string | undefined;
+  verdict: Promise<Setback | undefined>;
+}
+
+/**
+ * Starts these dev servers, or all, each as soon as those that it needs are ready. The task is held only while
+ * something changes: a wait can take minutes, in which `stop`, `down` and the server's own calls must get through.
+ */
+export async function startServers(job: Job, names: string[], hold: Hold = (work) => work()): Promise<void> {
   const { task, progress } = job;
   const { processes } = task.profile;
   if (Object.keys(processes).length === 0) progress.notice('The profile has no `processes`, so nothing was started.');
-  const states = await inspectServers(task);
   const started = new Map<string, Promise<void>>();
   function start(name: string): Promise<void> {
     const server = processes[name] as DevServer;
     const starting =
       started.get(name) ??
-      together(server.needs.map(start)).then(() => startOne(job, name, server, states[name]?.state === 'running'));
+      together(server.needs.map(start)).then(() =>
+        progress.step(`start ${name}`, () => startOne(task, name, server, hold)),
+      );
     started.set(name, starting);
     return starting;
   }
   await together((names.length > 0 ? withNeeds(processes, names) : Object.keys(processes)).map(start));
 }
 
-function startOne({ task, progress }: Job, name: string, server: DevServer, isRunning: boolean): Promise<void> {
-  return progress.step(`start ${name}`, async () => {
+async function startOne(task: TaskRecord, name: string, server: DevServer, hold: Hold): Promise<void> {
+  const { run, verdict } = await hold(async (): Promise<Launched> => {
+    const states = await inspectServers(task);
+    const lost = server.needs.find((need) => states[need]?.state !== 'running');
+    if (lost) {
+      const message = `${name} needs ${lost}, which has stopped.`;
+      throw new IsolateError('process_failed', message, `See why: isolate logs ${task.name} ${lost}`);
+    }
+    if (states[name]?.state !== 'running') return launch(task, name, server);
     // An earlier `start` may have been interrupted, so a server that runs is not yet known to be ready.
-    const setback = await (isRunning ? watch : launch)(task, name, server);
-    if (!setback) return;
+    return { run: readLine(runFile(task, name)), verdict: watch(task, name, server) };
+  });
+  const setback = await verdict;
+  if (!setback) return;
+  await hold(async () => {
+    if (readLine(runFile(task, name)) !== run) {
+      const message = `${name} was stopped before it was ready.`;
+      throw new IsolateError('process_failed', message, `To start it again, run \`isolate start ${task.name}\`.`);
+    }
     // One that is on the wrong port would be in the way of the next task.
     await endProcesses(task, (role) => role === roleOf(name));
     writeWhole(failureFile(task, name), setback.how, { folder: 0o700 });
@@ -90,16 +118,18 @@ async function watch(
   }
 }
 
-async function launch(task: TaskRecord, name: string, server: DevServer): Promise<Setback | undefined> {
+async function launch(task: TaskRecord, name: string, server: DevServer): Promise<Launched> {
   const role = roleOf(name);
   // A server that crashed may have left children behind.
   await endProcesses(task, (other) => other === role);
   rmSync(failureFile(task, name), { force: true });
+  const run = randomUUID();
+  writeWhole(runFile(task, name), run, { folder: 0o700 });
   const port = task.ports.named[server.port ?? ''];
   if (server.port && task.profile.container) {
     const blocked = await (await import('../../resources/container/ready.js')).blockedInside(task, server.port);
-    if (blocked) return blocked;
-  } else if (port !== undefined && (await isAnswering(port))) return blockedOn(port);
+    if (blocked) return { run, verdict: Promise.resolve(blocked) };
+  } else if (port !== undefined && (await isAnswering(port))) return { run, verdict: blockedOn(port) };
 
   const log = openLog(serverLog(task, name));
   log.write(`${startMark} ${new Date().toISOString()}\n`);
@@ -122,11 +152,10 @@ async function launch(task: TaskRecord, name: string, server: DevServer): Promis
     supervisor.stdout.on('data', (data: Buffer) => data.includes('ended') && resolve());
     supervisor.on('close', resolve).on('error', () => resolve());
   });
-  try {
-    await Promise.race([once(supervisor.stdout, 'data'), ended]);
-    return await watch(task, name, server, ended);
-  } finally {
+  await Promise.race([once(supervisor.stdout, 'data'), ended]);
+  const verdict = watch(task, name, server, ended).finally(() => {
     supervisor.stdout.destroy();
     supervisor.unref();
-  }
+  });
+  return { run, verdict };
 }

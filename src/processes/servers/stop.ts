@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import type { Job } from '../../state/job.js';
 import { endProcesses } from '../end.js';
-import { failureFile, roleOf } from './files.js';
+import { failureFile, roleOf, runFile } from './files.js';
 
 /** Stops these dev servers, or all, even those that the profile no longer has. Their ports go with them. */
 export async function stopServers({ task }: Job, names: string[]): Promise<void> {
   const roles: string[] = names.map(roleOf);
   await endProcesses(task, (role) => (names.length > 0 ? roles.includes(role) : role.startsWith(roleOf(''))));
   for (const name of names.length > 0 ? names : Object.keys(task.profile.processes)) {
-    rmSync(failureFile(task, name), { force: true });
+    for (const file of [failureFile, runFile]) rmSync(file(task, name), { force: true });
   }
 }
