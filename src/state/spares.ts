@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { namesIn } from '../system/files.js';
+import { entryAt, namesIn } from '../system/files.js';
 import type { Spares } from '../types.js';
 import { serverSchema } from './record.js';
 import { repoFolder } from './repo.js';
@@ -13,6 +14,8 @@ const checkoutSchema = z.object({
   kind: z.literal('checkout'),
   /** Holds `files`, the checkout, and `index`, git's index of it. */
   folder: z.string(),
+  /** The same from the repository's git folder, for when both have moved. */
+  fromGitDir: z.string(),
   commit: z.string(),
   /** Covers all that decides its contents, besides the commit. */
   key: z.string(),
@@ -64,7 +67,9 @@ export function readSpares(repoId: string): Spare[] {
 }
 
 export const isFresh = (spare: Spare): boolean =>
-  spare.isReady && Date.now() - Date.parse(spare.createdAt) < oldestMilliseconds;
+  spare.isReady &&
+  (spare.kind !== 'checkout' || entryAt(join(spare.folder, 'files')) !== undefined) &&
+  Date.now() - Date.parse(spare.createdAt) < oldestMilliseconds;
 
 export const saveSpare = (repoId: string, spare: Spare): void => writeState(sparePath(repoId, spare.id), spare);
 export const forgetSpare = (repoId: string, spare: Spare): void => rmSync(sparePath(repoId, spare.id), { force: true });

@@ -4,10 +4,11 @@ import { emptyTrash } from '../caches/trash.js';
 import { endBackground } from '../processes/background.js';
 import { expand } from '../profile/references.js';
 import { Progress } from '../progress.js';
+import { includedFiles } from '../resources/env/include.js';
 import { earlyValues } from '../resources/env/values.js';
 import { planBranch } from '../resources/worktree/branch.js';
 import { ifUnlocked, withLock } from '../state/locks.js';
-import { type KnownRepo, registerRepo } from '../state/repo.js';
+import { type KnownRepo, registerRepo, sourceCheckout } from '../state/repo.js';
 import { readSpares, saveWish } from '../state/spares.js';
 import { randomId } from '../system/hash.js';
 import { newIdentity, pathFor } from './identity.js';
@@ -32,7 +33,10 @@ export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
   const { profile } = pattern;
   const base = expand(profile.worktree.base, earlyValues(pattern));
   const { start: commit } = await planBranch(repo, pattern.name, base, progress);
-  await restock({ repo, pattern, taskPath: pathFor(pattern), commit, progress }, sparesWanted(profile));
+  const source = await sourceCheckout(repo);
+  const included = source ? await includedFiles(source, profile) : [];
+  const mayInstall = !included.some((path) => /(^|\/)(\.npmrc|\.yarnrc|bunfig\.toml)$/.test(path));
+  await restock({ repo, pattern, taskPath: pathFor(pattern), commit, mayInstall, progress }, sparesWanted(profile));
 }
 
 /** Stops the refill, and discards every spare. */

@@ -4,6 +4,7 @@ import type { Command } from '../processes/launch.js';
 import { referencesIn } from '../profile/references.js';
 import type { Step } from '../profile/schema.js';
 import { installStep } from '../resources/dependencies/install.js';
+import { acceptInstall, discardProvisional } from '../resources/dependencies/provisional.js';
 import { pnpmSetting, storeVariables } from '../resources/dependencies/settings.js';
 import { valuesOf } from '../resources/env/values.js';
 import type { Job } from '../state/job.js';
@@ -79,15 +80,14 @@ export async function installDependencies(job: Job, done?: SpareCheckout['instal
   if (task.done.dependencies?.key === before.key) return false;
   delete task.done.dependencies;
   const isDone = done?.contents === before.contents;
-  if (isDone && !done.isPending) {
-    markDone(job, 'dependencies', before);
-    return false;
-  }
+  const runsCommand = !isDone || done.isPending;
+  if (!isDone) await discardProvisional(task.worktree.path);
   const [name, command] = isDone ? ['install scripts', 'pnpm rebuild --recursive --pending'] : ['install', step.run];
   // pnpm asks before it replaces a node_modules, and with no terminal it gives up.
-  await run(job, name, { run: command, env: pnpmSetting('confirm_modules_purge', 'false') });
-  markDone(job, 'dependencies', await measureNow());
-  return true;
+  if (runsCommand) await run(job, name, { run: command, env: pnpmSetting('confirm_modules_purge', 'false') });
+  acceptInstall(task.worktree.path);
+  markDone(job, 'dependencies', runsCommand ? await measureNow() : before);
+  return runsCommand;
 }
 
 /** Runs the setup steps that have not run, or whose inputs have changed. Says whether any did. */

@@ -138,3 +138,23 @@ test('a folder of the project that the install copies is never behind the taskâ€
   await publish({ 'libs/util/index.js': 'new' });
   expect(read((await up('fix')).path, 'node_modules/util/index.js')).toBe('new');
 });
+
+test('scripts that a spare held back run even when the first `up` fails, or the install needs an included file', async () => {
+  const { box, main, up, warm } = await project('pnpm12', {
+    manifest: { scripts: { postinstall: 'test -z "$BROKEN" && touch generated' } },
+    files: { '.gitignore': 'node_modules\n.env*\ngenerated\n.npmrc\n', '.worktreeinclude': '.npmrc\n' },
+    profile: { databases: {} },
+  });
+  const built = ({ path }) => [exists(path, 'generated'), exists(path, 'node_modules/greet/built-in')];
+
+  await warm();
+  const { error } = await box.json(main, ['up', 'resumed'], { status: 1, env: { BROKEN: '1' } });
+  expect(error.message).toMatch(/^install scripts/);
+  expect(built(await up('resumed'))).toEqual([true, true]);
+
+  await warm();
+  write(main, { '.npmrc': 'fund=false\n' });
+  expect(built(await up('included'))).toEqual([true, true]);
+  await quiet(box);
+  expect(built(await up('included-again'))).toEqual([true, true]);
+});

@@ -145,3 +145,23 @@ test('down frees the path at once, and a deletion that is cut short is seen thro
   await box.json(main, ['shutdown']);
   expect(fs.readdirSync(root)).toEqual(['fix']);
 });
+
+test('a spare is replaced when it was deleted by hand or git’s settings changed, and found when the repository moved', async () => {
+  const box = sandbox({ ISOLATE_SPARES: '' });
+  const main = await box.repo({}, { name: 'code/shop', origin: false });
+  const spareFolders = (repo) => fs.readdirSync(`${repo}.worktrees`).filter((name) => name.startsWith('.'));
+
+  await box.json(main, ['warm']);
+  fs.rmSync(`${main}.worktrees`, { recursive: true });
+  expect((await box.json(main, ['list'])).spares).toEqual(none);
+  await box.json(main, ['warm']);
+  expect(spareFolders(main)).toHaveLength(1);
+
+  await box.git(main, 'config', 'core.autocrlf', 'true');
+  expect(read((await box.json(main, ['up', 'fix'])).path, 'README.md')).toBe('# Shop\r\n');
+  await quiet(box);
+
+  fs.renameSync(join(box.root, 'code'), join(box.root, 'moved'));
+  await box.json(join(box.root, 'moved/shop'), ['down', '--all']);
+  expect(fs.readdirSync(join(box.root, 'moved'))).toEqual(['shop']);
+});

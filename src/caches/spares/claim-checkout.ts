@@ -4,7 +4,7 @@ import { lockfileNames } from '../../resources/dependencies/install.js';
 import type { Job } from '../../state/job.js';
 import { withLock } from '../../state/locks.js';
 import { type Repo, repoFolder } from '../../state/repo.js';
-import { forgetSpare, isFresh, readSpares, type SpareCheckout } from '../../state/spares.js';
+import { forgetSpare, isFresh, readSpares, type SpareCheckout, saveSpare } from '../../state/spares.js';
 import { entryAt } from '../../system/files.js';
 import { fields, tryGit } from '../../system/git.js';
 import { keyOf } from './pattern.js';
@@ -42,10 +42,16 @@ export async function claimCheckout(
 ): Promise<SpareCheckout | undefined> {
   const spares = readSpares(repo.id).filter((spare) => spare.kind === 'checkout' && isFresh(spare)) as SpareCheckout[];
   if (spares.length === 0 || !isPlainRepo({ ...repo, gitDir: admin })) return undefined;
-  const key = keyOf(task, task.worktree.path);
+  const key = keyOf(repo, task, task.worktree.path);
   for (const spare of spares.filter((candidate) => candidate.key === key)) {
     if (!(await canReach(repo, spare, task.worktree.start))) continue;
-    if (await withLock(handoverLock(repo.id), async () => take(repo.id, spare, staging, admin))) {
+    const isTaken = await withLock(handoverLock(repo.id), async () => {
+      if (take(repo.id, spare, staging, admin)) return true;
+      // One that is there and cannot be taken is left for the next refill to replace.
+      if (entryAt(spare.folder)) saveSpare(repo.id, { ...spare, isReady: false });
+      return false;
+    });
+    if (isTaken) {
       relocate(staging, spare.install?.selfAware ?? [], join(spare.folder, 'files'), task.worktree.path);
       return spare;
     }

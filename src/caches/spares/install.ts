@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { tagVariable } from '../../processes/tags.js';
 import { installStep } from '../../resources/dependencies/install.js';
+import { markProvisional } from '../../resources/dependencies/provisional.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { SpareCheckout } from '../../state/spares.js';
@@ -43,6 +44,9 @@ export async function installAhead(
     throw new UnfitInstall(redact(`${stdout}${stderr}`.trim().split('\n').at(-1) ?? ''));
   }
 
+  const folders = manifests
+    .map((file) => join(dirname(file), 'node_modules'))
+    .filter((folder) => !entryAt(join(path, folder)));
   const scripted = manifests
     .map((file) => ({ file: join(path, file), text: readFileSync(join(path, file), 'utf8') }))
     .filter(({ text }) => text.search(projectScript) >= 0);
@@ -60,6 +64,7 @@ export async function installAhead(
     }
   }
   await run([...install, ...(isPending ? ['--ignore-scripts', '--config.optimisticRepeatInstall=false'] : [])]);
+  markProvisional(path, folders);
   const { contents, files } = await fingerprint(path, step.inputs);
   const copiesSource = files.some(([file]) => folderDependency.test(readFileSync(join(path, file), 'utf8')));
   return { contents, isPending, copiesSource };

@@ -1,5 +1,5 @@
 import { mkdirSync, renameSync, statfsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { IsolateError, messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
@@ -23,11 +23,13 @@ export interface Order {
   /** Where a task of this pattern would be. */
   taskPath: string;
   commit: string;
+  /** False when the install needs included files, which a spare never has. */
+  mayInstall: boolean;
   progress: Progress;
 }
 
 /** Makes a checkout that git has no entry for, with no branch, no env file and no included file. */
-export async function makeCheckout(order: Order, withInstall = true): Promise<void> {
+export async function makeCheckout(order: Order, withInstall = order.mayInstall): Promise<void> {
   const { repo, pattern, taskPath, commit, progress } = order;
   const id = randomId(12);
   // Inside the main checkout, its tools would find the spare. Git's folder is the nearest place that they skip.
@@ -35,8 +37,18 @@ export async function makeCheckout(order: Order, withInstall = true): Promise<vo
   const folder = join(place, `.spare-${id}`);
   const files = join(folder, 'files');
   const createdAt = new Date().toISOString();
-  const key = keyOf(pattern, taskPath);
-  const spare: SpareCheckout = { kind: 'checkout', id, createdAt, isReady: false, bytes: 0, folder, commit, key };
+  const key = keyOf(repo, pattern, taskPath);
+  const spare: SpareCheckout = {
+    kind: 'checkout',
+    id,
+    createdAt,
+    isReady: false,
+    bytes: 0,
+    folder,
+    fromGitDir: relative(repo.gitDir, folder),
+    commit,
+    key,
+  };
   saveSpare(repo.id, spare);
 
   const env = { GIT_DIR: repo.gitDir, GIT_WORK_TREE: files, GIT_INDEX_FILE: join(folder, 'index') };
@@ -78,8 +90,9 @@ function checkRoom(folder: string): void {
 
 /** Takes a spare out of reach at once. The caller sees to the trash. */
 export async function discardCheckout(repo: Pick<KnownRepo, 'id' | 'gitDir'>, spare: SpareCheckout): Promise<void> {
-  const trash = `${spare.folder}-trash`;
-  await withLock(handoverLock(repo.id), async () => entryAt(spare.folder) && renameSync(spare.folder, trash));
+  const folder = entryAt(dirname(spare.folder)) ? spare.folder : resolve(repo.gitDir, spare.fromGitDir);
+  const trash = `${folder}-trash`;
+  await withLock(handoverLock(repo.id), async () => entryAt(folder) && renameSync(folder, trash));
   await throwAway({ folders: [trash], root: dirname(trash), lock: repoLock(repo as KnownRepo) });
   forgetSpare(repo.id, spare);
 }

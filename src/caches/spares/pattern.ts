@@ -1,11 +1,12 @@
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { referencesIn } from '../../profile/references.js';
 import { type Profile, profileSchema } from '../../profile/schema.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import { blankRecord } from '../../state/blank.js';
 import type { TaskRecord } from '../../state/record.js';
+import type { Repo } from '../../state/repo.js';
 import { without } from '../../system/environment.js';
-import { entryAt, findOnPath, realPath, resolveUserPath } from '../../system/files.js';
+import { entryAt, findOnPath, readLine, realPath, resolveUserPath } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 
 /** What a checkout is made from, whichever task it becomes. */
@@ -28,18 +29,36 @@ export function blankTask({ repo, profile, hostEnv }: Pattern, path: string): Ta
   return blankRecord({ ...names, repo, profile: bare, profileFile: null, hostEnv }, path);
 }
 
-/** Changes with the profile, the caller's settings for package managers, Node, or a package manager itself. */
-export function keyOf(pattern: Pattern, taskPath: string): string {
+/** Changes with the profile, the settings of git and of package managers, Node, or a package manager itself. */
+export function keyOf({ gitDir }: Repo, pattern: Pattern, taskPath: string): string {
   const blank = blankTask(pattern, taskPath);
   const env = environmentFor(blank);
   const settings = without(env, (key) => !/^(p?npm_config_(?!user_agent)|NODE_ENV$|YARN_|BUN_|HOME$|CI$)/i.test(key));
   const searchPath = env.PATH?.replace(/^[^:]*:/, '');
   const programs = ['node', 'pnpm', 'npm', 'yarn', 'bun'].map((name) => findOnPath(name, searchPath));
-  const settingFiles = ['~/.npmrc', '~/.gitconfig', '~/.config/pnpm/rc', '~/.config/pnpm/config.yaml'];
+  const settingFiles = [
+    '~/.npmrc',
+    '~/.gitconfig',
+    join(gitDir, 'info/attributes'),
+    '~/.config/pnpm/rc',
+    '~/.config/pnpm/config.yaml',
+  ];
   const versions = [...programs, ...settingFiles].map((path) => {
     const real = path && realPath(resolveUserPath('/', path));
     return real && [real, entryAt(real)?.mtimeMs];
   });
   const { dependencies, env: constants } = blank.profile;
-  return hash([dirname(taskPath), dependencies, constants, Object.entries(settings).sort(), versions, process.version]);
+  // The rest of git's config changes with each branch, and husky writes the path of its hooks at each install.
+  const checkoutSettings = readLine(join(gitDir, 'config'))?.match(
+    /^\s*(autocrlf|eol|symlinks|smudge|process)\s*=.*/gim,
+  );
+  return hash([
+    dirname(taskPath),
+    checkoutSettings,
+    dependencies,
+    constants,
+    Object.entries(settings).sort(),
+    versions,
+    process.version,
+  ]);
 }

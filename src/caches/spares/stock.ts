@@ -17,7 +17,7 @@ type Owner = Pick<KnownRepo, 'id' | 'gitDir'>;
 /** Discards what no task could use, and makes spares until there are `count` of each kind. */
 export async function restock(order: Order, count: number): Promise<void> {
   const { repo, pattern, taskPath, commit, progress } = order;
-  const key = keyOf(pattern, taskPath);
+  const key = keyOf(repo, pattern, taskPath);
   // A task with a container installs inside it.
   const checkouts = isPlainRepo(repo) && !pattern.profile.container ? count : 0;
 
