@@ -65,6 +65,10 @@ export function explain(error: unknown): IsolateError {
     });
   }
   if (error instanceof IsolateError) return error;
+  if (message.includes('uv_cwd')) {
+    const hint = 'Go to the main checkout with `cd`, then run the command again.';
+    return new IsolateError('usage', 'The current folder no longer exists.', hint, { cause: error });
+  }
   if (['EACCES', 'EPERM', 'EROFS'].includes(codeOf(error) ?? '')) {
     return new IsolateError('not_writable', message, 'Fix the permissions of that path, then run the command again.', {
       cause: error,

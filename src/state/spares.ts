@@ -27,6 +27,8 @@ const checkoutSchema = z.object({
       isPending: z.boolean(),
       /** Whether it holds copies of the project's own folders, which another commit would leave behind. */
       copiesSource: z.boolean(),
+      /** The project's own commands, whose first line decides what their shims say. */
+      commands: z.array(z.string()),
       /** The files and links that spell out the spare's own path. */
       selfAware: z.array(z.string()),
     }),

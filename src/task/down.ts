@@ -1,5 +1,5 @@
 import { hasTrash } from '../caches/trash.js';
-import { explain, IsolateError } from '../errors.js';
+import { explain, IsolateError, messageOf } from '../errors.js';
 import { inBackground } from '../processes/background.js';
 import { Progress } from '../progress.js';
 import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
@@ -57,6 +57,9 @@ async function remove(options: DownOptions): Promise<DownResult> {
     }).catch((error: unknown) => failures.push(explain(error)));
   }
   if (!dryRun) {
+    if (tasks.some(({ path, adopted }) => !adopted && path === repo.checkout)) {
+      progress.notice(`The folder that you are in has been removed. Go to ${repo.path}.`);
+    }
     await currentSaved(repo, progress);
     if (all && failures.length === 0) await dropCaches(repo, progress);
     reclaimSoon(repo);
@@ -76,5 +79,7 @@ async function dropCaches(repo: KnownRepo, progress: Progress): Promise<void> {
   await (await import('./spares.js')).dropSpares(repo, progress);
   if (['templates', 'runs'].every((kind) => namesIn(repoFolder(repo.id, kind)).length === 0)) return;
   const { dropDatabaseCaches } = await import('../caches/eviction.js');
-  await dropDatabaseCaches(repo.id, progress);
+  await dropDatabaseCaches(repo.id, progress).catch((error: unknown) => {
+    progress.notice(`Database templates were not dropped. ${messageOf(error)}`);
+  });
 }

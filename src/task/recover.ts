@@ -43,7 +43,7 @@ async function open(options: RecoverOptions): Promise<Found> {
     [id, name].includes(options.name),
   );
   if (saved) return { repo, saved, older, progress };
-  const message = `Nothing is saved under the name ${JSON.stringify(options.name)}.`;
+  const message = `Nothing is saved under the name ${JSON.stringify(options.name ?? '')}.`;
   throw new IsolateError('task_not_found', message, '`isolate recover` lists what is.');
 }
 

@@ -69,7 +69,9 @@ export async function installDependencies(job: Job, done?: SpareCheckout['instal
   }
   const measureNow = async (): Promise<Measured> => {
     const found = await fingerprint(task.worktree.path, step.inputs);
-    const installed = entryAt(join(task.worktree.path, 'node_modules')) !== undefined;
+    const installed = ['', '.pnpm', '.package-lock.json'].map(
+      (part) => !!entryAt(join(task.worktree.path, 'node_modules', part)),
+    );
     const settings = [
       storeVariables(task, valuesOf(task)),
       task.profile.container ? task.docker?.image : process.versions.modules,

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { throwAway } from '../caches/trash.js';
-import { IsolateError, messageOf } from '../errors.js';
+import { explain, IsolateError, messageOf } from '../errors.js';
 import { endProcesses } from '../processes/end.js';
 import { endableProcesses } from '../processes/find.js';
 import { recallForwards } from '../processes/forward.js';
@@ -63,7 +63,11 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
 
   const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
   const branchDeleted = await removeWorktree(job, findings.history);
-  const [databases, services] = await together([releaseDatabases(job), releaseServices(job), releaseFiles(job)]);
+  const [databases, services] = await together([
+    releaseDatabases(job, force === true && isPastSaving),
+    releaseServices(job),
+    releaseFiles(job),
+  ]);
   releaseRange(task.ports, recordPath(repo.id, task.slug));
   forgetTask(task);
   return {
@@ -136,6 +140,20 @@ async function releaseFiles(job: Job): Promise<void> {
   await removeExcludes(job);
 }
 
-async function releaseDatabases(job: Job): Promise<string[]> {
-  return job.task.postgres ? (await import('../resources/postgres/release.js')).releasePostgres(job) : [];
+/** A server of the user's may be gone for good. It is given up only when a teardown that failed is forced. */
+async function releaseDatabases(job: Job, givesUp: boolean): Promise<string[]> {
+  const { postgres, name } = job.task;
+  if (!postgres) return [];
+  try {
+    return await (await import('../resources/postgres/release.js')).releasePostgres(job);
+  } catch (cause) {
+    const { code, message } = explain(cause);
+    if (code !== 'postgres_failed' || !('url' in postgres.server)) throw cause;
+    if (!givesUp) {
+      const hint = `Run \`isolate down ${name}\` when the server is back. If it is gone for good, add --force.`;
+      throw new IsolateError(code, `${name} has been removed, except for its databases. ${message}`, hint, { cause });
+    }
+    job.progress.notice(`The role and databases whose names begin with ${postgres.prefix} were left. ${message}`);
+    return [];
+  }
 }

@@ -158,3 +158,27 @@ test('scripts that a spare held back run even when the first `up` fails, or the 
   await quiet(box);
   expect(built(await up('included-again'))).toEqual([true, true]);
 });
+
+test('a dependency’s script sees the profile’s constants, and a change to a workspace’s command reaches its shim', async () => {
+  const { box, up, warm, publish } = await project('pnpm12', {
+    manifest: { dependencies: { greet: 'file:vendor/greet.tgz', tool: 'workspace:*' } },
+    files: {
+      'pnpm-workspace.yaml': { packages: ['tool'], dangerouslyAllowAllBuilds: true, sideEffectsCache: false },
+      'tool/package.json': { name: 'tool', version: '1.0.0', bin: './run' },
+      'tool/run': '#!/usr/bin/env node\nconsole.log("node")',
+    },
+    profile: { databases: {}, env: { MIRROR: 'https://mirror.invalid' } },
+  });
+  await warm();
+  const first = await up('first');
+  expect([first.steps, read(first.path, 'node_modules/greet/mirror')]).toEqual([
+    ['checkout'],
+    'https://mirror.invalid\n',
+  ]);
+  fs.rmSync(join(first.path, 'node_modules/.pnpm'), { recursive: true });
+  expect((await up('first')).steps).toEqual(['install']);
+
+  await warm();
+  await publish({ 'tool/run': '#!/bin/sh\necho shell' });
+  expect((await box.isolate((await up('second')).path, ['exec', '--', 'tool'])).stdout).toBe('shell');
+});

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { builtInServer, column, migrator, ownServer, query, tablesOf } from '../support/postgres.js';
 import { about, contentsOf } from '../support/repository.js';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { command, exists, read, sandbox, write } from '../support/sandbox.js';
 import { project, quiet, workersOf } from './support.js';
 
 const none = { checkouts: 0, databases: 0, bytes: 0 };
@@ -164,4 +164,40 @@ test('a spare is replaced when it was deleted by hand or git’s settings change
   fs.renameSync(join(box.root, 'code'), join(box.root, 'moved'));
   await box.json(join(box.root, 'moved/shop'), ['down', '--all']);
   expect(fs.readdirSync(join(box.root, 'moved'))).toEqual(['shop']);
+});
+
+test('a server that is gone for good holds up neither spares nor, when forced, a teardown', async () => {
+  const server = await ownServer();
+  const box = sandbox({ ISOLATE_SPARES: '' });
+  const { files, step } = migrator(box);
+  const profile = { postgres: { server: server.url }, databases: { main: { migrate: step } } };
+  const main = await box.repo({ ...files, 'isolation.yaml': profile });
+  const { up, down, fails, tasks } = about(box, main);
+  const { databases } = await up('old');
+  await quiet(box);
+  await server.stop();
+
+  expect((await fails(1, 'down', 'old', '--force')).hint).toContain('If it is gone for good, add --force');
+  expect((await fails(1, 'down', 'old')).code).toBe('postgres_failed');
+  const { notices } = await down('--all', '--force');
+  expect(notices).toEqual([
+    expect.stringContaining(new URL(databases.main.url).username),
+    expect.stringContaining('Spare databases were not dropped'),
+    expect.stringContaining('templates were not dropped'),
+  ]);
+  expect([await tasks(), exists(`${main}.worktrees`)]).toEqual([[], false]);
+});
+
+test('gc takes the spares of a repository that was deleted, and a shell in a removed task is told so', async () => {
+  const box = sandbox({ ISOLATE_SPARES: '' });
+  const main = await box.repo();
+  const { path } = await box.json(main, ['up', 'fix']);
+  await quiet(box);
+  const { stderr } = await box.run(path, 'sh', ['-c', `node ${command} down; node ${command} list`]);
+  expect(stderr).toContain('The folder that you are in has been removed');
+  expect(stderr).toContain('error: The current folder no longer exists.');
+
+  fs.rmSync(main, { recursive: true });
+  await box.json(box.root, ['gc', '--global']);
+  expect(fs.readdirSync(`${main}.worktrees`)).toEqual([]);
 });

@@ -24,7 +24,12 @@ export async function project(tool, { files = {}, profile = {}, manifest = {} } 
   });
   for (const name of ['greet', 'extra']) {
     write(join(user, 'package'), {
-      'package.json': { name, version: '1.0.0', bin: 'cli.js', scripts: { postinstall: 'pwd > built-in' } },
+      'package.json': {
+        name,
+        version: '1.0.0',
+        bin: 'cli.js',
+        scripts: { postinstall: 'pwd > built-in; echo $MIRROR > mirror' },
+      },
       'cli.js': '#!/usr/bin/env node\nconsole.log(__dirname);',
     });
     await box.run(user, 'tar', ['czf', join(main, 'vendor', `${name}.tgz`), 'package'], { reject: true });

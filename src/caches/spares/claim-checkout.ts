@@ -17,12 +17,17 @@ export const handoverLock = (repoId: string): string => repoFolder(repoId, 'hand
 const farReaching =
   /(^|\/)(package\.json|pnpm-workspace\.yaml|\.(npmrc|yarnrc|pnpmfile|gitattributes|gitmodules|nvmrc|node-version|tool-versions)[^/]*|bunfig\.toml|[^/]+\.(patch|prisma|tgz))$/;
 
+/** What the install script of a dependency is likely to read. */
+const toolSettings = /^[^/]+\.config\.\w+$/;
+
 /** Whether a checkout of `commit` can be had by changing some files of the spare's, which beats starting over. */
 export async function canReach(repo: Repo, spare: SpareCheckout, commit: string): Promise<boolean> {
   if (spare.commit === commit) return true;
   if (spare.install?.copiesSource) return false;
   const { status, stdout } = await tryGit(repo.path, ['diff-tree', '-r', '-z', '--name-only', spare.commit, commit]);
-  const isFarReaching = (path: string): boolean => farReaching.test(path) || lockfileNames.includes(path);
+  const named = [...lockfileNames, ...(spare.install?.commands ?? [])];
+  const isFarReaching = (path: string): boolean =>
+    farReaching.test(path) || toolSettings.test(path) || named.includes(path);
   return status === 0 && !fields(stdout).some(isFarReaching);
 }
 

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { tagVariable } from '../../processes/tags.js';
 import { installStep } from '../../resources/dependencies/install.js';
 import { markProvisional } from '../../resources/dependencies/provisional.js';
@@ -47,9 +48,8 @@ export async function installAhead(
   const folders = manifests
     .map((file) => join(dirname(file), 'node_modules'))
     .filter((folder) => !entryAt(join(path, folder)));
-  const scripted = manifests
-    .map((file) => ({ file: join(path, file), text: readFileSync(join(path, file), 'utf8') }))
-    .filter(({ text }) => text.search(projectScript) >= 0);
+  const texts = manifests.map((file) => ({ file, text: readFileSync(join(path, file), 'utf8') }));
+  const scripted = texts.filter(({ text }) => text.search(projectScript) >= 0);
   const isPending = scripted.length > 0 && !install.includes('--ignore-scripts');
   if (isPending) {
     const major = manager === 'pnpm' ? Number.parseInt(await run(['--version']), 10) : 0;
@@ -58,14 +58,27 @@ export async function installAhead(
     if (runsFirst || (major !== 10 && !(major >= 12))) return undefined;
     if (major === 10) {
       // Its `rebuild` builds a dependency without the links that an install gives it, so those are built now.
-      for (const { file, text } of scripted) writeFileSync(file, text.replace(projectScript, '"held back $1"'));
+      for (const { file, text } of scripted)
+        writeFileSync(join(path, file), text.replace(projectScript, '"held back $1"'));
       await run(install);
-      for (const { file, text } of scripted) writeFileSync(file, text);
+      for (const { file, text } of scripted) writeFileSync(join(path, file), text);
     }
   }
   await run([...install, ...(isPending ? ['--ignore-scripts', '--config.optimisticRepeatInstall=false'] : [])]);
   markProvisional(path, folders);
   const { contents, files } = await fingerprint(path, step.inputs);
   const copiesSource = files.some(([file]) => folderDependency.test(readFileSync(join(path, file), 'utf8')));
-  return { contents, isPending, copiesSource };
+  return { contents, isPending, copiesSource, commands: texts.flatMap(commandsIn) };
+}
+
+const binSchema = z.object({ bin: z.union([z.string(), z.record(z.string(), z.string())]) });
+
+function commandsIn({ file, text }: { file: string; text: string }): string[] {
+  try {
+    const { bin } = binSchema.parse(JSON.parse(text.trim()));
+    return (typeof bin === 'string' ? [bin] : Object.values(bin)).map((target) => join(dirname(file), target));
+  } catch {
+    // Most have none.
+    return [];
+  }
 }

@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path';
 import { referencesIn } from '../../profile/references.js';
 import { type Profile, profileSchema } from '../../profile/schema.js';
+import { standInFor } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import { blankRecord } from '../../state/blank.js';
 import type { TaskRecord } from '../../state/record.js';
@@ -22,7 +23,7 @@ export function blankTask({ repo, profile, hostEnv }: Pattern, path: string): Ta
   const { env, dependencies } = profile;
   const constants = without(
     env,
-    (key) => referencesIn(env[key] ?? '').length > 0 || env[key]?.includes('://') === true,
+    (key) => referencesIn(env[key] ?? '').length > 0 || standInFor(key, env[key] ?? '') !== undefined,
   );
   const names = { id: 'spare', name: 'spare', slug: 'spare' };
   const bare = profileSchema.parse({ env: constants, dependencies });

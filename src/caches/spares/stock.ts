@@ -1,10 +1,12 @@
+import { dirname } from 'node:path';
 import { codeOf, messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
 import type { Server } from '../../resources/postgres/server.js';
 import { ifUnlocked } from '../../state/locks.js';
 import type { ServerRecord } from '../../state/record.js';
-import { type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../../state/repo.js';
+import { isInPlace, type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../../state/repo.js';
 import { forgetSpare, isFresh, readSpares, readWish, type Spare, saveWish } from '../../state/spares.js';
+import { entryAt } from '../../system/files.js';
 import { canReach, isPlainRepo } from './claim-checkout.js';
 import { discardCheckout, makeCheckout, type Order } from './make-checkout.js';
 import { keyOf } from './pattern.js';
@@ -60,6 +62,7 @@ async function onServer(
   await withServer(record, progress, (server) => work(server, databases));
 }
 
+/** A spare on a server that is out of reach keeps its record for a later try, and holds nothing else up. */
 export async function discard(repo: Owner, spare: Spare, progress: Progress): Promise<void> {
   if (spare.kind === 'checkout') return discardCheckout(repo, spare);
   try {
@@ -68,17 +71,21 @@ export async function discard(repo: Owner, spare: Spare, progress: Progress): Pr
     );
   } catch (error) {
     // A built-in server that is gone, or cannot run, takes its databases along when it is removed.
-    if (codeOf(error) !== 'postgres_missing') throw error;
-    forgetSpare(repo.id, spare);
+    if (codeOf(error) === 'postgres_missing') forgetSpare(repo.id, spare);
+    else progress.notice(`Spare databases were not dropped. ${messageOf(error)}`);
   }
 }
 
-/** Discards, in every repository, the spares that are too old or were never finished. */
+/** Discards, in every repository, the spares that are too old, were never finished, or have lost their repository. */
 export async function sweepSpares(progress: Progress): Promise<void> {
-  for (const id of repoIds().filter((repoId) => !readSpares(repoId).every(isFresh))) {
+  for (const id of repoIds().filter((repoId) => readSpares(repoId).length > 0)) {
     await ifUnlocked(stockLock(id), async () => {
       const gitDir = readRepoEntry(id)?.gitDir ?? '';
-      for (const spare of readSpares(id)) if (!isFresh(spare)) await discard({ id, gitDir }, spare, progress);
+      for (const spare of readSpares(id)) {
+        // A checkout that is away with its repository may only have moved, and is found again from there.
+        const isAway = spare.kind === 'checkout' && !entryAt(dirname(spare.folder));
+        if (isInPlace(id, gitDir) ? !isFresh(spare) : !isAway) await discard({ id, gitDir }, spare, progress);
+      }
     }).catch((error: unknown) => progress.notice(messageOf(error)));
   }
 }
