@@ -4,7 +4,7 @@ import type { Progress } from '../progress.js';
 import { dropDatabase, findDatabase } from '../resources/postgres/databases.js';
 import { historySchema, parseComment } from '../resources/postgres/label.js';
 import { dropRole } from '../resources/postgres/roles.js';
-import { type Server, withServer } from '../resources/postgres/server.js';
+import { type Server, sqlStateOf, withServer } from '../resources/postgres/server.js';
 import { forgetEditions } from './copies.js';
 import { forgetCaches, forgetRecord, lastUse, readRecord, readRecords } from './database-records.js';
 import { reclaimRuns } from './runs.js';
@@ -22,8 +22,13 @@ export async function dropTemplate(server: Server, repoId: string, name: string)
   if (record?.draft) await dropDatabase(server, record.draft);
   const stamp = parseComment(await findDatabase(server, name), stampSchema);
   if (stamp?.isolateTemplate === name) await dropDatabase(server, name);
-  if (server.createsRoles) await dropRole(server, name);
-  forgetRecord(repoId, 'templates', name);
+  try {
+    if (server.createsRoles) await dropRole(server, name);
+    forgetRecord(repoId, 'templates', name);
+  } catch (error) {
+    // The half-made copy of a command that was killed still names the role, which keeps its record until that has gone.
+    if (sqlStateOf(error) !== '2BP01') throw error;
+  }
 }
 
 /** Drops the templates that are past the bounds, but none that is being built or copied. */

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { builtInServers, column, query } from '../support/postgres.js';
+import { builtInServers, column, postgresBin, query } from '../support/postgres.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
 import { bareMachine, linkPrograms } from './machine.js';
 import { addItem, builtIn, items, shop, withRoles } from './support.js';
@@ -159,4 +159,15 @@ test('a server that cannot be used is refused before anything is made', async ()
   await query(server().url, `alter role ${user} nocreatedb`);
   expect((await refusal(box.env.SERVER_URL, 1)).hint).toContain('CREATEDB');
   expect((await isolate('list')).tasks).toEqual([]);
+});
+
+test("an ordinary user's server keeps its data under a home of any name", async () => {
+  const box = sandbox();
+  const home = join(box.root, `it's "$HOME" \`id\``);
+  const repo = await box.repo({ 'isolation.yaml': { postgres: { bin: postgresBin() }, databases: { main: {} } } });
+  const isolate = bareMachine(box, { asUser: true, hidesPostgres: false, env: { ISOLATE_HOME: home } });
+  const task = await isolate(repo, 'up', 'one');
+  expect(task).toMatchObject({ state: 'ready' });
+  expect(await column(builtInServers(home)[0].url, 'show data_directory')).toEqual([expect.stringContaining(home)]);
+  expect((await isolate(repo, 'shutdown')).servers).toBe(1);
 });

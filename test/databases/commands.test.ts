@@ -19,7 +19,15 @@ const seeded = (migrate) => ({
 
 describe.each([builtIn, withRoles, withoutRoles])('on %s', (kind) => {
   test('reset, snapshot and restore work under a connected dev server, and snapshots go with the task', async () => {
-    const { box, repo, up, isolate, runs, expectNothingLeft } = await shop(kind, undefined, seeded);
+    const {
+      box,
+      repo,
+      up,
+      isolate,
+      runs,
+      databases: everything,
+      expectNothingLeft,
+    } = await shop(kind, undefined, seeded);
     const task = await up('one');
     const dev = box.isolate(repo, ['exec', 'one', '--', 'node', 'server.cjs']);
     await once(dev.stdout, 'data');
@@ -33,6 +41,7 @@ describe.each([builtIn, withRoles, withoutRoles])('on %s', (kind) => {
     const odd = `it's "signed"; up`;
     await db('snapshot', '--name', odd);
     await db('reset');
+    await expect.poll(async () => String(await everything()), { timeout: 60_000 }).not.toContain('__old_');
     expect(await items(task.url)).toEqual(['seed']);
     expect(await items(task.databases.test.url)).toEqual(['other']);
     expect(read(task.path, '.env.local')).toContain(task.url);

@@ -26,8 +26,7 @@ export function linkPrograms(box, name) {
   fs.mkdirSync(bin);
   // The server's user must be able to pass through.
   fs.chmodSync(box.root, 0o711);
-  for (const program of ['postgres', 'initdb', 'pg_ctl'])
-    fs.symlinkSync(join(postgresBin(), program), join(bin, program));
+  for (const program of ['postgres', 'initdb']) fs.symlinkSync(join(postgresBin(), program), join(bin, program));
   return bin;
 }
 
@@ -35,7 +34,7 @@ export function linkPrograms(box, name) {
  * Gives a way to run `isolate --json` on this machine as if it had no Postgres and only these `programs` on PATH.
  * With `asUser`, root hands the sandbox to an ordinary user first.
  */
-export function bareMachine(box, { programs = [], asUser = false } = {}) {
+export function bareMachine(box, { programs = [], asUser = false, hidesPostgres = true, env: variables = {} } = {}) {
   const bin = fs.mkdtempSync(join(box.root, 'bin-'));
   const find = (name) =>
     process.env.PATH.split(':')
@@ -51,7 +50,7 @@ export function bareMachine(box, { programs = [], asUser = false } = {}) {
     exists(path),
   );
   const script = [
-    ...hidden.map((folder) => `mount -t tmpfs none ${folder}`),
+    ...(hidesPostgres ? hidden : []).map((folder) => `mount -t tmpfs none ${folder}`),
     ...(switches ? [`chown -hR 65534:65534 ${box.root}`] : []),
     `exec ${switches ? 'setpriv --reuid 65534 --regid 65534 --clear-groups' : ''} "$@"`,
   ].join(' && ');
@@ -59,7 +58,9 @@ export function bareMachine(box, { programs = [], asUser = false } = {}) {
   // An engine would be the next resort.
   const env = ['env', `PATH=${bin}`, `HOME=${box.root}`, `DOCKER_HOST=unix://${join(box.root, 'no-engine')}`];
   return async (cwd, ...args) => {
-    const { stdout, stderr } = await box.run(cwd, 'unshare', [...unshare, ...env, 'node', command, '--json', ...args]);
+    const { stdout, stderr } = await box.run(cwd, 'unshare', [...unshare, ...env, 'node', command, '--json', ...args], {
+      env: variables,
+    });
     if (stdout === '') throw new Error(stderr);
     return JSON.parse(stdout);
   };

@@ -18,7 +18,9 @@ const journalSchema = z.object({ entries: z.array(z.object({ tag: z.string(), wh
 /** Reads the journal beside the SQL files, whether or not the step's inputs name it. */
 export function journalOf(checkout: string, files: Migrations['files']): Migrations['journal'] {
   const folders = new Set(
-    files.filter(([path]) => /^[^/]+(?<!migration)\.sql$/.test(basename(path))).map(([path]) => dirname(path)),
+    files
+      .filter(([path]) => path.endsWith('.sql') && basename(path) !== 'migration.sql')
+      .map(([path]) => dirname(path)),
   );
   return [...folders].flatMap((folder) => {
     try {

@@ -1,21 +1,18 @@
-import { chownSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import type { Progress } from '../../progress.js';
 import { type Cluster, clusterPath, readCluster, saveCluster } from '../../state/clusters.js';
 import { homePath } from '../../state/home.js';
 import { withLock } from '../../state/locks.js';
 import { until } from '../../system/async.js';
-import { sharedEnvironment } from '../../system/environment.js';
-import { entryAt, namesIn, readLine } from '../../system/files.js';
+import { entryAt } from '../../system/files.js';
 import { randomId } from '../../system/hash.js';
 import { findProcess } from '../../system/process-table.js';
-import { type ProgramResult, runProgram } from '../../system/program.js';
-import { allocateRange, isFree, releaseRange } from '../ports/allocate.js';
+import { allocateRange, releaseRange } from '../ports/allocate.js';
 import { serverAccount, serverFolder } from './account.js';
 import { findPrograms, installCommand, type Programs, programsIn } from './programs.js';
-import { clusterOf, dataFolder, pidFile, postmasterOf } from './running.js';
+import { clusterOf, dataFolder, logFile, postmasterOf } from './running.js';
 
 export const adminRole = 'isolate';
 
@@ -32,7 +29,6 @@ const settings = {
 };
 
 export const clusterLock = (id: string): string => homePath('locks', `postgres-${id}`);
-export const logFile = (cluster: Cluster): string => join(cluster.folder, 'server.log');
 
 export function adminUrl({ password, port }: Cluster): string {
   return `postgres://${adminRole}:${password}@127.0.0.1:${port}/postgres`;
@@ -73,8 +69,9 @@ export function startCluster(id: string, progress: Progress): Promise<void> {
     if (await postmasterOf(known)) return;
     await progress.step(`start Postgres ${known.major}`, async () => {
       const cluster = await withPrograms(known);
-      if (!entryAt(dataFolder(cluster))) await initialise(cluster);
-      await launch(cluster);
+      const { initialise, launch } = await import('./launch.js');
+      if (!entryAt(dataFolder(cluster))) await initialise(cluster, adminRole);
+      await launch(cluster, settings);
     });
   });
 }
@@ -93,57 +90,6 @@ async function withPrograms(cluster: Cluster): Promise<Cluster> {
   }
   saveCluster({ ...cluster, ...programs });
   return { ...cluster, ...programs };
-}
-
-async function initialise(cluster: Cluster): Promise<void> {
-  const { folder, account } = cluster;
-  for (const leftover of namesIn(folder)) await rm(join(folder, leftover), { recursive: true, maxRetries: 5 });
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const [draft, passwordFile] = [join(folder, `draft-${randomId(6)}`), join(folder, 'password')];
-  writeFileSync(passwordFile, cluster.password, { mode: 0o600 });
-  if (account) for (const path of [passwordFile, folder]) chownSync(path, account.uid, account.gid);
-
-  const locale = process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8';
-  const { status, stderr } = await runAsServer(cluster, 'initdb', [
-    ...['--pgdata', draft, '--username', adminRole, '--pwfile', passwordFile, '--auth', 'scram-sha-256'],
-    ...['--encoding', 'UTF8', '--locale', locale, '--no-sync'],
-  ]);
-  rmSync(passwordFile);
-  if (status !== 0) {
-    const hint = account
-      ? `Postgres does not run as root, so ${cluster.bin} must be open to other users. Move it, or set \`postgres.bin\`.`
-      : 'Fix what initdb reports, then run the command again.';
-    throw new IsolateError('postgres_failed', `The built-in server could not be created: ${stderr.trim()}`, hint);
-  }
-  renameSync(draft, dataFolder(cluster));
-}
-
-async function launch(cluster: Cluster): Promise<void> {
-  const { port } = cluster;
-  let log = '';
-  // When a server is killed, its children take a moment to let go of its memory, and a new one refuses until then.
-  const isSettled = async (): Promise<boolean> => {
-    for (const file of [pidFile(cluster), logFile(cluster)]) rmSync(file, { force: true });
-    const options = Object.entries({ ...settings, port }).map(([name, value]) => `-c ${name}='${value}'`);
-    const start = ['start', '--pgdata', dataFolder(cluster), '--log', logFile(cluster), '--timeout', '120'];
-    const { status, stderr } = await runAsServer(cluster, 'pg_ctl', [...start, '--options', options.join(' ')]);
-    log = status === 0 ? '' : readLine(logFile(cluster)) || stderr;
-    return !log.includes('pre-existing shared memory block');
-  };
-  await until(isSettled, 10_000);
-  if (log === '') return;
-  if (!(await isFree({ first: port, last: port }))) {
-    const hint = `Stop that program (\`lsof -i :${port}\` names it), then run the command again.`;
-    throw new IsolateError('port_in_use', `Another program holds port ${port}, the built-in server's.`, hint);
-  }
-  const message = `The built-in server did not start:\n${log.split('\n').slice(-10).join('\n')}`;
-  throw new IsolateError('postgres_failed', message, `Its whole log is ${logFile(cluster)}.`);
-}
-
-function runAsServer(cluster: Cluster, program: string, args: string[]): Promise<ProgramResult> {
-  // On macOS the server refuses to start without a locale in its environment.
-  const env = { ...sharedEnvironment(), LC_ALL: 'C' };
-  return runProgram(join(cluster.bin, program), args, { cwd: cluster.folder, env, ...cluster.account });
 }
 
 /** Says whether it was running. The caller holds the cluster's lock. */

@@ -64,9 +64,11 @@ export function renameDatabase(server: Server, from: string, to: string): Promis
   return undisturbed(server, [from], renaming(from, to));
 }
 
+export const dropping = (name: string): string => `DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`;
+
 /** The caller has proved that the database is ours. */
 export async function dropDatabase({ admin }: Pick<Server, 'admin'>, name: string): Promise<void> {
-  const drop = `DROP DATABASE IF EXISTS ${identifier(name)} WITH (FORCE)`;
+  const drop = dropping(name);
   try {
     await admin.run(drop);
   } catch (error) {

@@ -39,12 +39,17 @@ export async function findLedger(
   tables: string[],
   migrations: Migrations,
 ): Promise<Ledger | undefined> {
-  const likely = tables.filter((table) => likelyTable.test(table));
-  for (const table of [...likely, ...(await namingFiles(session, tables, migrations))]) {
+  // A policy that needs one of the app's own settings may make a table unreadable.
+  const others = await namingFiles(session, tables, migrations).catch((): string[] => []);
+  let best: { ledger?: Ledger; files: number } = { files: 0 };
+  for (const table of tables.filter((table) => likelyTable.test(table) || others.includes(table))) {
     const ledger = await readLedger(session, table, migrations);
-    if (ledger.rows.some(({ paths }) => paths.length > 0)) return ledger;
+    const files = new Set(ledger.rows.flatMap(({ paths }) => paths)).size;
+    // A table of the app's may hold such a name or number by chance, but not once for each file.
+    const isExact = ledger.rows.every(({ paths }) => paths.length > 0) && files >= ledger.rows.length;
+    if (files > best.files && (isExact || likelyTable.test(table))) best = { ledger, files };
   }
-  return undefined;
+  return best.ledger;
 }
 
 /** The tables whose first row holds the name of a migration file. */

@@ -22,7 +22,7 @@ const condaPrefix = (): string => serverFolder('conda-forge');
 
 /** The server programs in a folder. A folder with only clients, such as `psql`, has none. */
 export async function programsIn(bin: string): Promise<Programs | undefined> {
-  if (!['postgres', 'initdb', 'pg_ctl'].every((name) => findOnPath(name, bin))) return undefined;
+  if (!['postgres', 'initdb'].every((name) => findOnPath(name, bin))) return undefined;
   const major = await majorOf(join(bin, 'postgres'));
   return major >= oldestMajor ? { bin, major } : undefined;
 }
@@ -77,7 +77,7 @@ export async function choosePrograms(bin: string | undefined, progress: Progress
   throw bin
     ? new IsolateError(
         'postgres_missing',
-        `${bin} does not hold postgres, initdb and pg_ctl of version ${oldestMajor} or later.`,
+        `${bin} does not hold postgres and initdb of version ${oldestMajor} or later.`,
         'Correct `postgres.bin` in the profile, or remove it.',
       )
     : new IsolateError(

@@ -3,8 +3,7 @@ import { text } from 'node:stream/consumers';
 import { IsolateError } from '../../errors.js';
 import { entryAt } from '../../system/files.js';
 import { redact } from '../../system/secrets.js';
-import { logFile } from './cluster.js';
-import { clusterOf } from './running.js';
+import { clusterOf, logFile } from './running.js';
 import type { Server } from './server.js';
 
 /** A step failed for want of something that the server did not give it. */

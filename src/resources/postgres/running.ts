@@ -11,6 +11,7 @@ export const isPrivate = (server: ServerRecord): boolean =>
   'cluster' in server && server.cluster.startsWith(privatePrefix);
 
 export const dataFolder = (cluster: Cluster): string => join(cluster.folder, 'data');
+export const logFile = (cluster: Cluster): string => join(cluster.folder, 'server.log');
 export const pidFile = (cluster: Cluster): string => join(dataFolder(cluster), 'postmaster.pid');
 
 /** The cluster's server process. After a reboot the pid in its file may be anyone's, so that is checked. */

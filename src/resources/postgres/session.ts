@@ -19,7 +19,7 @@ export const literal = pg.escapeLiteral;
 const fixed = {
   ssl: false,
   application_name: 'isolate',
-  options: '-c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off',
+  options: '-c statement_timeout=0 -c lock_timeout=0 -c jit=off -c default_transaction_read_only=off',
 };
 
 const lockKey = (name: string): string[] => [BigInt(`0x${hash(name, 15)}`).toString()];
@@ -29,6 +29,7 @@ export class Session {
   readonly url: string;
   readonly #client: pg.Client;
   #isOpen = true;
+  #parting: string | undefined;
 
   private constructor(url: string) {
     this.url = url;
@@ -63,7 +64,13 @@ export class Session {
     return this.#isOpen;
   }
 
+  /** Has this statement sent as the session closes. The server carries it out, and nobody waits or hears the result. */
+  partWith(sql: string): void {
+    this.#parting = sql;
+  }
+
   close(): Promise<void> {
+    if (this.#parting && this.#isOpen) this.#client.query(this.#parting).catch(() => {});
     this.#isOpen = false;
     return this.#client.end();
   }

@@ -3,7 +3,7 @@ import { until } from '../../system/async.js';
 import { type Server, Session } from './server.js';
 
 /** Ends the sessions in databases of ours. Says whether there were any. */
-async function disconnect(session: Session, names: string[]): Promise<boolean> {
+export async function disconnect(session: Session, names: string[]): Promise<boolean> {
   const ended = await session.run(
     `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = ANY ($1) AND backend_type = 'client backend'`,
     [names],

@@ -7,8 +7,8 @@ export const databaseName = ({ prefix }: PostgresRecord, key: string): string =>
 /** Where a database is built before it takes its name. No key begins with "_", so no database is called this. */
 export const draftName = ({ prefix }: PostgresRecord, key: string): string => `${prefix}__new_${key}`;
 
-/** Where a database waits to be dropped, once another has taken its name. */
-export const retiredName = ({ prefix }: PostgresRecord, key: string): string => `${prefix}__old_${key}`;
+/** Begins the name under which a database waits to be dropped, once another has taken its own. */
+export const retiredPrefix = ({ prefix }: PostgresRecord): string => `${prefix}__old_`;
 
 /** The database that a command means when it names none. */
 export function mainKey({ databases }: Profile): string | undefined {

@@ -2,7 +2,7 @@ import { type Template, Templates } from '../../caches/templates.js';
 import {
   commenting,
   createDatabase,
-  dropDatabase,
+  dropping,
   renameDatabase,
   renaming,
   sealing,
@@ -10,8 +10,9 @@ import {
 import { type History, type Label, putLabel } from '../../resources/postgres/label.js';
 import { buildWithRights } from '../../resources/postgres/rights.js';
 import { undisturbed } from '../../resources/postgres/sessions.js';
-import { databaseName, draftName, retiredName } from '../../resources/postgres/urls.js';
+import { databaseName, draftName, retiredPrefix } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
+import { randomId } from '../../system/hash.js';
 import { markDone } from '../steps.js';
 import type { Recipe } from './recipe.js';
 import { dropOwn, findOwn, ownerOf, type Site, targetOf } from './site.js';
@@ -77,13 +78,13 @@ interface Place {
 export async function putInPlace(site: Site, key: string, place: Place = {}): Promise<void> {
   const { postgres, server } = site;
   const { name = databaseName(postgres, key), keep } = place;
-  const [fresh, retired] = [draftName(postgres, key), retiredName(postgres, key)];
+  const [fresh, retired] = [draftName(postgres, key), retiredPrefix(postgres) + randomId(8)];
   if (!(await findOwn(site, name))) return renameDatabase(server, fresh, name);
-  await dropOwn(site, retired);
   const keeping = keep ? [commenting(keep.name, JSON.stringify(keep.label)), sealing(keep.name)] : [];
   const statements = [renaming(name, keep?.name ?? retired), renaming(fresh, name), ...keeping];
   await undisturbed(server, [name, fresh], statements.join(';'));
-  if (!keep) await dropDatabase(server, retired);
+  // A drop waits for a checkpoint, which takes longer than all the rest. Should it not happen, `up` or `down` does it.
+  if (!keep) server.admin.partWith(dropping(retired));
 }
 
 /** Notes which files the database's schema comes from, so that other commands can tell when it is stale. */

@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../errors.js';
 import { inspect } from '../../resources/postgres/contents.js';
-import type { DatabaseEntry } from '../../resources/postgres/databases.js';
+import { type DatabaseEntry, dropDatabase, listDatabases } from '../../resources/postgres/databases.js';
 import { standingOf, whyRebuild } from '../../resources/postgres/drift.js';
-import { type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
+import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
 import { Refusal } from '../../resources/postgres/refusals.js';
 import { asSuperuser, canLend } from '../../resources/postgres/rights.js';
-import { draftName, retiredName } from '../../resources/postgres/urls.js';
+import { draftName, retiredPrefix } from '../../resources/postgres/urls.js';
 import { beginWork } from '../steps.js';
 import { assemble } from './assemble.js';
 import type { Recipe } from './recipe.js';
@@ -17,10 +17,13 @@ import { applyStage, type Stage } from './stages.js';
 
 /** Brings a database in line with the files: in place where that is like starting over, and else by starting over. */
 export async function update(site: Site, recipe: Recipe, entry: DatabaseEntry): Promise<void> {
-  const { job, postgres } = site;
+  const { job, postgres, server } = site;
   const { key } = recipe;
   // A command that was killed may have left these.
-  for (const name of [draftName(postgres, key), retiredName(postgres, key)]) await dropOwn(site, name);
+  await dropOwn(site, draftName(postgres, key));
+  for (const retired of await listDatabases(server, retiredPrefix(postgres))) {
+    if (belongsTo(job.task, postgres, retired)) await dropDatabase(server, retired.name);
+  }
   const reason = await updateInPlace(site, recipe, entry);
   if (reason === undefined) return;
   beginWork(job);

@@ -12,7 +12,7 @@ import { hostEnvironment } from '../../../resources/env/inherited.js';
 import { earlyValues } from '../../../resources/env/values.js';
 import { chooseServer } from '../../../resources/postgres/plan.js';
 import { urlFor } from '../../../resources/postgres/urls.js';
-import { recordSchema } from '../../../state/record.js';
+import { blankRecord } from '../../../state/blank.js';
 import { type Repo, registerRepo, sourceCheckout } from '../../../state/repo.js';
 import { type Variables, without } from '../../../system/environment.js';
 import { fields, git } from '../../../system/git.js';
@@ -43,26 +43,7 @@ export async function standInForTask(found: Repo, run: string, progress: Progres
   const { server, url, ownsRole } = await chooseServer(basics, earlyValues(basics), progress);
   const login = ownsRole ? { user: run, password: randomId(32) } : {};
   const postgres = { server, url: urlFor(url, { ...login, database: '' }), prefix: run, ownsRole, keys: [] };
-  const task = recordSchema.parse({
-    ...basics,
-    createdAt: new Date().toISOString(),
-    state: 'creating',
-    worktree: {
-      path: checkout,
-      admin: '',
-      branch: '',
-      ownsBranch: false,
-      start: '',
-      base: null,
-      tracks: false,
-      excludes: [],
-    },
-    ports: { first: 0, last: 0, named: Object.fromEntries(profile.ports.map((name) => [name, 0])) },
-    postgres,
-    envFiles: {},
-    blocked: await connectionsIn(checkout, profile),
-    done: {},
-  });
+  const task = { ...blankRecord(basics, checkout), postgres, blocked: await connectionsIn(checkout, profile) };
   return { job: { repo, task, progress }, postgres, envFiles: async () => undefined };
 }
 

@@ -4,6 +4,7 @@ import { IsolateError } from '../../../errors.js';
 import { Progress } from '../../../progress.js';
 import { type Source, sealing, sizeOf } from '../../../resources/postgres/databases.js';
 import { openServer } from '../../../resources/postgres/server.js';
+import { disconnect } from '../../../resources/postgres/sessions.js';
 import { randomId } from '../../../system/hash.js';
 import type { Options } from '../../../types.js';
 import { currentTask, openRepo } from '../../open.js';
@@ -56,7 +57,8 @@ async function begin(place: Omit<Site, 'server'>, name: string, wanted?: string,
       await assemble(site, recipe, { name: base });
       await server.admin.run(sealing(base));
       // A step may have left a session behind.
-      const source = { name: base, role: record.owner, bytes: await sizeOf(server, base), inUse: true };
+      await disconnect(server.admin, [base]);
+      const source = { name: base, role: record.owner, bytes: await sizeOf(server, base) };
       return { record, site, recipe, base: source };
     });
   } catch (error) {
