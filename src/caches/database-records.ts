@@ -1,5 +1,6 @@
 import { rmSync, utimesSync } from 'node:fs';
 import * as z from 'zod/mini';
+import { serverKey } from '../resources/postgres/urls.js';
 import { type ServerRecord, serverSchema } from '../state/record.js';
 import { repoFolder } from '../state/repo.js';
 import { readState, writeState } from '../state/store.js';
@@ -39,7 +40,7 @@ export function readRecords(repoId: string, kind: Kind, server?: ServerRecord): 
   return namesIn(repoFolder(repoId, kind))
     .filter((file) => file.endsWith('.json'))
     .flatMap((file) => readRecord(repoId, kind, file.slice(0, -'.json'.length)) ?? [])
-    .filter((record) => !server || JSON.stringify(record.server) === JSON.stringify(server));
+    .filter((record) => !server || serverKey(record.server) === serverKey(server));
 }
 
 export function forgetRecord(repoId: string, kind: Kind, name: string): void {

@@ -5,6 +5,7 @@ import { dropDatabase, findDatabase } from '../resources/postgres/databases.js';
 import { historySchema, parseComment } from '../resources/postgres/label.js';
 import { dropRole } from '../resources/postgres/roles.js';
 import { type Server, sqlStateOf, withServer } from '../resources/postgres/server.js';
+import { serverKey } from '../resources/postgres/urls.js';
 import { forgetEditions } from './copies.js';
 import { forgetCaches, forgetRecord, lastUse, readRecord, readRecords } from './database-records.js';
 import { reclaimRuns } from './runs.js';
@@ -63,7 +64,7 @@ async function onEachServer(
   work: (server: Server) => Promise<void>,
 ): Promise<void> {
   const records = [...readRecords(repoId, 'templates'), ...readRecords(repoId, 'runs')];
-  for (const record of new Map(records.map(({ server }) => [JSON.stringify(server), server])).values()) {
+  for (const record of new Map(records.map(({ server }) => [serverKey(server), server])).values()) {
     try {
       await withServer(record, progress, async (server) => {
         await reclaimRuns(server, repoId);

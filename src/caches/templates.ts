@@ -16,7 +16,7 @@ import { type History, parseComment } from '../resources/postgres/label.js';
 import { buildWithRights, type Target } from '../resources/postgres/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
 import { identifier, type Server } from '../resources/postgres/server.js';
-import { urlFor } from '../resources/postgres/urls.js';
+import { serverKey, urlFor } from '../resources/postgres/urls.js';
 import { readRepoEntry } from '../state/repo.js';
 import { hash, randomId } from '../system/hash.js';
 import { noteUse, readRecord, saveRecord } from './database-records.js';
@@ -93,7 +93,7 @@ export class Templates {
 
   #nameOf(key: string): string {
     const { version, user, record } = this.#server;
-    return namePrefix + hash([readRepoEntry(this.#repoId)?.scope, key, version, user, record], 16);
+    return namePrefix + hash([readRepoEntry(this.#repoId)?.scope, key, version, user, serverKey(record)], 16);
   }
 
   /** A role of the template's name owns what is in it, so that a copy can pass to its task in one statement. */

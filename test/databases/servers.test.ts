@@ -12,6 +12,7 @@ import {
   sql,
   sqlScript,
   withoutRoles,
+  withRoles,
 } from './support.js';
 
 describe.each(everyServer)('on %s', (kind) => {
@@ -187,6 +188,19 @@ describe.each(everyServer)('on %s', (kind) => {
     expect(await databases()).toEqual(before);
     await expectNothingLeft();
   });
+});
+
+test.each([withRoles, withoutRoles])('on %s, tasks and caches outlive a change of its password', async (kind) => {
+  const { box, up, isolate, user, server, runs, expectNothingLeft } = await shop(kind);
+  await addItem((await up('kept')).url, 'mine');
+  await up('gone');
+  await query(server().url, `alter role ${user} password 'changed'`);
+  box.env.SERVER_URL = box.env.SERVER_URL.replace(/:[^:]+@/, ':changed@');
+  await isolate('down', 'gone');
+  expect(await items((await up('kept')).url)).toEqual(['mine']);
+  expect([await items((await up('new')).url), runs().length]).toEqual([[], 1]);
+  await isolate('gc');
+  await expectNothingLeft();
 });
 
 test('eight tasks run a destructive suite at once, and none notices another', async () => {

@@ -1,15 +1,16 @@
-import { userInfo } from 'node:os';
 import { IsolateError } from '../../errors.js';
 import { expand, type Values } from '../../profile/references.js';
 import type { Progress } from '../../progress.js';
 import type { PostgresRecord, ServerRecord, TaskRecord } from '../../state/record.js';
 import { resolveUserPath } from '../../system/files.js';
 import { hash, randomId } from '../../system/hash.js';
-import { hostEnvironment } from '../env/inherited.js';
 import { adminUrl, planCluster } from './cluster.js';
+import { completeUrl } from './complete-url.js';
 import { choosePrograms } from './programs.js';
 import { privatePrefix } from './running.js';
-import { urlFor } from './urls.js';
+import { serverKey, urlFor } from './urls.js';
+
+export { completeUrl };
 
 type Identity = Pick<TaskRecord, 'id' | 'slug' | 'repo'>;
 
@@ -20,11 +21,25 @@ export async function planPostgres(
   progress: Progress,
 ): Promise<PostgresRecord> {
   const keys = [...new Set([...(task.postgres?.keys ?? []), ...Object.keys(task.profile.databases)])];
-  if (task.postgres) return { ...task.postgres, keys };
+  if (task.postgres) return { ...(await withCurrentPassword(task, task.postgres, values, progress)), keys };
   const { server, url, ownsRole } = await chooseServer(task, values, progress);
   const prefix = prefixFor(task);
   const login = ownsRole ? { user: prefix, password: randomId(32) } : {};
   return { server, url: urlFor(url, { ...login, database: '' }), prefix, ownsRole, keys };
+}
+
+async function withCurrentPassword(
+  task: Identity & Pick<TaskRecord, 'profile'>,
+  postgres: PostgresRecord,
+  values: Values,
+  progress: Progress,
+): Promise<PostgresRecord> {
+  const wanted = task.profile.postgres.server;
+  if (!('url' in postgres.server) || wanted === 'shared' || wanted === 'task') return postgres;
+  const now = { url: completeUrl(expand(wanted, values)) };
+  if (now.url === postgres.server.url || serverKey(now) !== serverKey(postgres.server)) return postgres;
+  const { server, url } = await chooseServer(task, values, progress);
+  return { ...postgres, server, url: postgres.ownsRole ? postgres.url : urlFor(url, { database: '' }) };
 }
 
 /** At most 36 bytes, which leaves room for any key: Postgres cuts a name at 63 without a word. */
@@ -58,31 +73,11 @@ export async function chooseServer(
 
   const server = { url: completeUrl(expand(postgres.server, values)) };
   const { withServer } = await import('./server.js');
-  return withServer(server, progress, async ({ user, createsDatabases, createsRoles }) => {
-    if (createsDatabases) return { server, url: server.url, ownsRole: createsRoles };
+  return withServer(server, progress, async ({ admin: { url }, user, createsDatabases, createsRoles }) => {
+    if (url !== server.url)
+      progress.notice('The password under `postgres.server` was refused, so that of another task was used.');
+    if (createsDatabases) return { server: { url }, url, ownsRole: createsRoles };
     const message = `The role ${user} may not create databases on the server under \`postgres.server\`.`;
     throw new IsolateError('postgres_failed', message, `Allow it (ALTER ROLE "${user}" CREATEDB), or use \`shared\`.`);
   });
-}
-
-/** Spells out each part of a URL in its usual place, so that none can come from elsewhere or outrank the task's. */
-export function completeUrl(text: string, setting = 'postgres.server'): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !/^postgres(ql)?:$/.test(url.protocol)) {
-    const hint = 'Write it as postgres://user:password@host:port, with any special character percent-encoded.';
-    throw new IsolateError('invalid_profile', `\`${setting}\` does not give a Postgres URL.`, hint);
-  }
-  const take = (parameter: string, inPlace: string): string => {
-    const value = url.searchParams.get(parameter) ?? decodeURIComponent(inPlace.replace(/%(?![0-9a-f]{2})/gi, '%25'));
-    if (url.searchParams.has(parameter)) url.searchParams.delete(parameter);
-    return value;
-  };
-  url.hostname ||= 'localhost';
-  url.port = take('port', url.port) || '5432';
-  const parts = {
-    user: take('user', url.username) || userInfo().username,
-    password: take('password', url.password) || hostEnvironment().PGPASSWORD || '',
-    database: take('dbname', url.pathname.slice(1)) || 'postgres',
-  };
-  return urlFor(url.href, parts);
 }

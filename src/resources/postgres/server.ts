@@ -3,7 +3,7 @@ import type { Progress } from '../../progress.js';
 import type { ServerRecord } from '../../state/record.js';
 import { adminUrl } from './cluster.js';
 import { clusterOf, isPrivate } from './running.js';
-import { Session } from './session.js';
+import { Session, sqlStateOf } from './session.js';
 import { urlFor } from './urls.js';
 import { ensureRunning } from './wake.js';
 
@@ -30,7 +30,7 @@ export interface Server extends z.output<typeof factsSchema> {
 /** The caller closes `admin`. */
 export async function openServer(record: ServerRecord, progress: Progress): Promise<Server> {
   await ensureRunning(record, progress);
-  const admin = await Session.open('url' in record ? record.url : adminUrl(clusterOf(record.cluster)));
+  const admin = await ('url' in record ? logIn(record.url) : Session.open(adminUrl(clusterOf(record.cluster))));
   try {
     const [row] = await admin.run(
       `SELECT current_setting('server_version_num')::int AS version, rolname AS user, rolsuper AS "isSuperuser",
@@ -45,6 +45,20 @@ export async function openServer(record: ServerRecord, progress: Progress): Prom
     return { ...facts, createsRoles: facts.createsRoles && !alone, record, admin, isPrivate: alone };
   } catch (error) {
     await admin.close();
+    throw error;
+  }
+}
+
+/** A record keeps the password that it was written with, which the user may have changed since. */
+async function logIn(url: string): Promise<Session> {
+  try {
+    return await Session.open(url);
+  } catch (error) {
+    if (sqlStateOf(error) !== '28P01') throw error;
+    for (const other of (await import('./logins.js')).otherLogins(url)) {
+      const session = await Session.open(other).catch(() => undefined);
+      if (session) return session;
+    }
     throw error;
   }
 }

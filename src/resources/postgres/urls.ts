@@ -1,5 +1,5 @@
 import type { Profile } from '../../profile/schema.js';
-import type { PostgresRecord, TaskRecord } from '../../state/record.js';
+import type { PostgresRecord, ServerRecord, TaskRecord } from '../../state/record.js';
 import type { Variables } from '../../system/environment.js';
 
 export const databaseName = ({ prefix }: PostgresRecord, key: string): string => `${prefix}_${key}`;
@@ -23,6 +23,10 @@ export function urlFor(server: string, parts: { database?: string; user?: string
   // Env files have no spelling for these two.
   return url.href.replaceAll('$', '%24').replaceAll("'", '%27');
 }
+
+/** Tells servers apart. A server is the same one after its password has changed. */
+export const serverKey = (server: ServerRecord): string =>
+  'url' in server ? urlFor(server.url, { password: '' }) : server.cluster;
 
 export function databaseUrls({ postgres, profile }: TaskRecord): Record<string, string> {
   if (!postgres) return {};

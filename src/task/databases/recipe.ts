@@ -1,11 +1,11 @@
 import { editionOf } from '../../caches/copies.js';
 import type { Layer } from '../../caches/templates.js';
-import { expand, referencesIn } from '../../profile/references.js';
+import { expand, referencesIn, textsIn } from '../../profile/references.js';
 import { lockfileNames } from '../../resources/dependencies/install.js';
 import { earlyValues } from '../../resources/env/values.js';
 import { journalOf, whyNotAppended } from '../../resources/postgres/appended.js';
+import { completeUrl } from '../../resources/postgres/complete-url.js';
 import type { History } from '../../resources/postgres/label.js';
-import { completeUrl } from '../../resources/postgres/plan.js';
 import { hash } from '../../system/hash.js';
 import { fingerprint } from '../../system/inputs.js';
 import { measure } from '../steps.js';
@@ -43,7 +43,12 @@ export async function recipeFor(site: Site, key: string, edition?: string): Prom
   const [migrate, seed] = [await stageFor('migrate'), await stageFor('seed')];
   const rest = [migrate, seed].filter((stage) => stage !== undefined);
   const { contents: lockfile } = await fingerprint(checkout, lockfileNames);
-  const surroundings = [lockfile, task.profile.env, task.profile.envFiles, task.hostEnv];
+  const variables = [task.profile.env, task.profile.envFiles];
+  const values = earlyValues(task);
+  const named = [...textsIn(variables)]
+    .flatMap(([, text]) => referencesIn(text))
+    .filter((name) => name.startsWith('hostEnv.'));
+  const surroundings = [lockfile, variables, named.map((name) => values[name])];
 
   let template = copyLayer(site, key, edition);
   while (rest[0]?.step.inputs) {
