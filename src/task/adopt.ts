@@ -15,7 +15,7 @@ import { checkName, firstFree, isName, plainSlug } from './names.js';
 import { taskNamed, tasksOf, withTask } from './open.js';
 import { planTask } from './plan.js';
 import { profileFor } from './profile.js';
-import { finish, up } from './up.js';
+import { type Built, finish, up, withServers } from './up.js';
 
 export interface AdoptOptions extends Options {
   /** Any folder of the worktree, relative to `cwd`. Default: `cwd`. */
@@ -51,10 +51,10 @@ export async function adopt(options: AdoptOptions = {}): Promise<Task> {
     }
     for (;;) {
       const name = options.name ?? firstFree(nameFor(repo, path), (candidate) => !!taskNamed(repo, candidate));
-      const task = await withTask(repo, name, async (existing) =>
+      const built = await withTask(repo, name, async (existing) =>
         existing ? undefined : takeIn(repo, { name, path, admin }, options),
       );
-      if (task) return task;
+      if (built) return options.start ? withServers(built) : built.made;
       if (options.name) throw new IsolateError('in_the_way', `A task named ${name} exists.`, 'Choose another name.');
     }
   });
@@ -70,7 +70,7 @@ async function takeIn(
   repo: KnownRepo,
   { name, path, admin }: { name: string; path: string; admin: string },
   options: AdoptOptions,
-): Promise<Task> {
+): Promise<Built> {
   const progress = new Progress(options.onProgress);
   const [{ branch = '' }, start, { profile }] = await Promise.all([
     headOf(admin),
@@ -86,5 +86,6 @@ async function takeIn(
     unmarkAdopted(admin, adopted);
     throw error;
   });
-  return finish({ repo, task, progress }, options.start);
+  const job = { repo, task, progress };
+  return { job, made: await finish(job) };
 }

@@ -2,6 +2,7 @@ import { sparesWanted } from '../caches/spares/pattern.js';
 import { codeOf, explain, IsolateError } from '../errors.js';
 import { inBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
+import { inspectServers } from '../processes/servers/inspect.js';
 import { Progress } from '../progress.js';
 import { wasRemoved } from '../resources/worktree/absence.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
@@ -17,6 +18,7 @@ import { reportStale } from './health.js';
 import { checkName, inventName } from './names.js';
 import { currentTask, openRepo, taskNamed, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
+import { serve } from './processes.js';
 import { reclaimSoon } from './reclaim.js';
 
 export interface UpOptions extends TaskOptions {
@@ -41,7 +43,7 @@ export async function up(options: UpOptions = {}): Promise<Task> {
   const repo = await registerRepo(await openRepo(options.cwd));
   const name = given ?? currentTask(repo)?.name ?? (await inventName((name) => !!taskNamed(repo, name)));
 
-  return withTask(repo, name, async (known) => {
+  const built = await withTask(repo, name, async (known) => {
     const existing = known && !wasRemoved(repo, known.worktree) ? known : undefined;
     if (known && !existing) {
       await (await import('./teardown.js')).tearDown({ repo, task: known, progress }, {});
@@ -60,15 +62,29 @@ export async function up(options: UpOptions = {}): Promise<Task> {
       await buildTask(job);
       await (await import('./trust.js')).grantTrust(job);
     }
-    const made = await finish(job, options.start);
+    const made = await finish(job);
     if (!existing && sparesWanted(job.task.profile) > 0 && !task.worktree.untrusted)
       inBackground(['refill', repo.path]);
-    return made;
+    return { job, made };
   });
+  return options.start ? withServers(built) : built.made;
+}
+
+/** @internal */
+export interface Built {
+  job: Job;
+  made: Task;
+}
+
+/** Starts the dev servers of a task that was just built, once its lock has been let go. @internal */
+export async function withServers({ job, made }: Built): Promise<Task> {
+  if (job.task.worktree.untrusted) return made;
+  await serve(job);
+  return Object.assign(made, { processes: await inspectServers(job.task) });
 }
 
 /** Builds a planned task and hands it to the caller. @internal */
-export async function finish(job: Job, start = false): Promise<Task> {
+export async function finish(job: Job): Promise<Task> {
   await buildTask(job);
   reclaimSoon(job.repo);
   const { name, worktree } = job.task;
@@ -76,7 +92,7 @@ export async function finish(job: Job, start = false): Promise<Task> {
     job.progress.notice(
       `${name} has commits that are on no branch of origin, so it got its files and nothing more. Read them, then run \`isolate up ${name} --trust\`.`,
     );
-  } else if (start) await (await import('../processes/servers/start.js')).startServers(job, []);
+  }
   return disposable(await describe(job, await reportStale(job)));
 }
 

@@ -20,7 +20,7 @@ test('stop and down get through while start waits, which then says so and leaves
   expect((await first).error.message).toBe('web was stopped before it was ready.');
   expect((await box.json(repo, ['status', 'fix'])).processes.web.failure).toBeUndefined();
 
-  const second = box.json(repo, ['start', 'fix'], { status: 1 });
+  const second = box.json(repo, ['up', 'fix', '--start'], { status: 1 });
   await untilWaiting(box, repo, 2);
   await box.json(repo, ['down', 'fix']);
   expect((await second).error.message).toBe('fix has been torn down.');

@@ -41,7 +41,7 @@ interface Launched {
  * Starts these dev servers, or all, each as soon as those that it needs are ready. The task is held only while
  * something changes: a wait can take minutes, in which `stop`, `down` and the server's own calls must get through.
  */
-export async function startServers(job: Job, names: string[], hold: Hold = (work) => work()): Promise<void> {
+export async function startServers(job: Job, names: string[], hold: Hold): Promise<void> {
   const { task, progress } = job;
   const { processes } = task.profile;
   if (Object.keys(processes).length === 0) progress.notice('The profile has no `processes`, so nothing was started.');
