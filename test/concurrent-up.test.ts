@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { builtInServer, migrator, tablesOf } from './support/postgres.js';
-import { read, sandbox } from './support/sandbox.js';
+import { exists, read, sandbox } from './support/sandbox.js';
 
 async function shopWithDatabase(box) {
   const { files, step, runs } = migrator(box);
@@ -36,4 +37,18 @@ test('several `up` of one name at once give one task', async () => {
   expect(read(path, 'log')).toBe('ran\n');
   expect((await box.json(shop, ['list'])).tasks).toHaveLength(1);
   expect((await builtInServer(box.home).databases()).filter((name) => name.includes('fix'))).toHaveLength(1);
+});
+
+test('a command that must wait for another on its task says so', async () => {
+  const box = sandbox();
+  const shop = await box.repo({ 'isolation.yaml': { setup: ['touch ../began; cat ../gate'] } });
+  const root = `${shop}.worktrees`;
+  await box.run(box.root, 'sh', ['-c', 'mkdir "$0" && mkfifo "$0/gate"', root], { reject: true });
+  const making = box.json(shop, ['up', 'fix']);
+  await expect.poll(() => exists(root, 'began'), { timeout: 60_000 }).toBe(true);
+
+  const removing = box.isolate(shop, ['down', 'fix']);
+  expect(String(await once(removing.stderr, 'data'))).toBe('wait for another command on fix...\n');
+  await box.run(root, 'sh', ['-c', ': > gate']);
+  expect([(await making).state, (await removing).exitCode]).toEqual(['ready', 0]);
 });

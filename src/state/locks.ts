@@ -4,10 +4,14 @@ import { tryLock, waitForLock } from 'fs-native-extensions';
 import { entryAt } from '../system/files.js';
 
 /** Runs `work` under a kernel lock, which dies with its holder. It also excludes other calls in this process. */
-export async function withLock<T>(path: string, work: () => Promise<T>): Promise<T> {
+export async function withLock<T>(
+  path: string,
+  work: () => Promise<T>,
+  onWait?: (wait: Promise<void>) => Promise<void>,
+): Promise<T> {
   for (;;) {
     const file = open(path);
-    if (!tryLock(file)) await waitForLock(file);
+    if (!tryLock(file)) await (onWait ? onWait(waitForLock(file)) : waitForLock(file));
     if (isCurrent(file, path)) return hold(file, path, work);
     closeSync(file);
   }

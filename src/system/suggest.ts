@@ -5,5 +5,5 @@ export function nearest(word: string, choices: string[]): string | undefined {
   if (choices.length === 0) return undefined;
   const choice = closest(word, choices);
   const slips = distance(word.toLowerCase(), choice.toLowerCase());
-  return slips <= Math.max(2, word.length / 4) && slips < word.length ? choice : undefined;
+  return slips <= Math.max(2, word.length / 4) && slips < Math.min(word.length, choice.length) ? choice : undefined;
 }

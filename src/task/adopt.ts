@@ -11,11 +11,12 @@ import { findRepo, type KnownRepo, registerRepo } from '../state/repo.js';
 import { git } from '../system/git.js';
 import { hash, randomId } from '../system/hash.js';
 import type { Options, Task } from '../types.js';
+import { type Built, finish, withServers } from './finish.js';
 import { checkName, firstFree, isName, plainSlug } from './names.js';
 import { taskNamed, tasksOf, withTask } from './open.js';
 import { planTask } from './plan.js';
 import { profileFor } from './profile.js';
-import { type Built, finish, up, withServers } from './up.js';
+import { up } from './up.js';
 
 export interface AdoptOptions extends Options {
   /** Any folder of the worktree, relative to `cwd`. Default: `cwd`. */

@@ -2,6 +2,7 @@ import { hasTrash } from '../caches/trash.js';
 import { explain, IsolateError, messageOf } from '../errors.js';
 import { inBackground } from '../processes/background.js';
 import { Progress } from '../progress.js';
+import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
 import { namesIn } from '../system/files.js';
 import type { Options, RemovedTask } from '../types.js';
@@ -52,9 +53,10 @@ async function remove(options: DownOptions): Promise<DownResult> {
   const tasks: RemovedTask[] = [];
   const failures: IsolateError[] = [];
   for (const { name, id } of chosen) {
-    await withTask(repo, name, async (task) => {
+    const removeOne = async (task: TaskRecord | undefined): Promise<void> => {
       if (task?.id === id) tasks.push(await tearDown({ repo, task, progress }, options));
-    }).catch((error: unknown) => failures.push(explain(error)));
+    };
+    await withTask(repo, name, removeOne, progress).catch((error: unknown) => failures.push(explain(error)));
   }
   if (!dryRun) {
     if (tasks.some(({ path, adopted }) => !adopted && path === repo.checkout)) {

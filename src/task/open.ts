@@ -66,6 +66,7 @@ export async function withTask<T>(
   repo: KnownRepo,
   name: string,
   work: (task: TaskRecord | undefined) => Promise<T>,
+  progress?: Progress,
 ): Promise<T> {
   const { withLock, ifUnlocked } = await import('../state/locks.js');
   const lock = taskLock(repo.id, slugOf(name));
@@ -74,5 +75,7 @@ export async function withTask<T>(
     const message = `A step or hook of ${name} called isolate to change ${name}, which would wait for ever.`;
     throw new IsolateError('usage', message, 'Take that call out of the step or hook.');
   }
-  return withLock(lock, () => work(taskNamed(repo, name)));
+  const onWait =
+    progress && ((wait: Promise<void>) => progress.step(`wait for another command on ${name}`, () => wait));
+  return withLock(lock, () => work(taskNamed(repo, name)), onWait);
 }

@@ -10,7 +10,8 @@ export async function openReadyTask(options: TaskOptions): Promise<Job> {
   const job = await openTask(options);
   const { name } = job.task;
   if (isCalledByStep(job.task)) return job;
-  if (job.task.state === 'creating') job.task = await withTask(job.repo, name, async (task) => task ?? job.task);
+  if (job.task.state === 'creating')
+    job.task = await withTask(job.repo, name, async (task) => task ?? job.task, job.progress);
   await requireReady(job);
   return job;
 }

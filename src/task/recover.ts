@@ -9,11 +9,12 @@ import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { readSaved, type SavedRecord } from '../state/saved.js';
 import { saveTask } from '../state/tasks.js';
 import type { Options, SavedTask, Task } from '../types.js';
+import { finish } from './finish.js';
 import { firstFree } from './names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
 import { currentSaved, describeSaved } from './saved.js';
-import { finish, up } from './up.js';
+import { up } from './up.js';
 
 export interface RecoverOptions extends Options {
   /** The name of a torn-down task, for the newest of that name, or the id of one. */

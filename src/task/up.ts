@@ -1,25 +1,20 @@
 import { sparesWanted } from '../caches/spares/pattern.js';
-import { codeOf, explain, IsolateError } from '../errors.js';
+import { IsolateError } from '../errors.js';
 import { inBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
-import { inspectServers } from '../processes/servers/inspect.js';
 import { Progress } from '../progress.js';
 import { wasRemoved } from '../resources/worktree/absence.js';
 import { isWorktreeOf } from '../resources/worktree/location.js';
 import { fetchPullRequest, parsePullRequest } from '../resources/worktree/pull-request.js';
-import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { saveTask } from '../state/tasks.js';
-import type { Task, TaskInfo, TaskOptions } from '../types.js';
+import type { Task, TaskOptions } from '../types.js';
 import { buildTask } from './build.js';
-import { describe } from './describe.js';
-import { reportStale } from './health.js';
+import { type Built, finish, withServers } from './finish.js';
 import { checkName, inventName } from './names.js';
 import { currentTask, openRepo, taskNamed, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
-import { serve } from './processes.js';
-import { reclaimSoon } from './reclaim.js';
 
 export interface UpOptions extends TaskOptions {
   /** What a new branch starts from: `fresh`, `head` or a ref. */
@@ -43,7 +38,7 @@ export async function up(options: UpOptions = {}): Promise<Task> {
   const repo = await registerRepo(await openRepo(options.cwd));
   const name = given ?? currentTask(repo)?.name ?? (await inventName((name) => !!taskNamed(repo, name)));
 
-  const built = await withTask(repo, name, async (known) => {
+  const bringUp = async (known: TaskRecord | undefined): Promise<Built> => {
     const existing = known && !wasRemoved(repo, known.worktree) ? known : undefined;
     if (known && !existing) {
       await (await import('./teardown.js')).tearDown({ repo, task: known, progress }, {});
@@ -66,34 +61,9 @@ export async function up(options: UpOptions = {}): Promise<Task> {
     if (!existing && sparesWanted(job.task.profile) > 0 && !task.worktree.untrusted)
       inBackground(['refill', repo.path]);
     return { job, made };
-  });
+  };
+  const built = await withTask(repo, name, bringUp, progress);
   return options.start ? withServers(built) : built.made;
-}
-
-/** @internal */
-export interface Built {
-  job: Job;
-  made: Task;
-}
-
-/** Starts the dev servers of a task that was just built, once its lock has been let go. @internal */
-export async function withServers({ job, made }: Built): Promise<Task> {
-  if (job.task.worktree.untrusted) return made;
-  await serve(job);
-  return Object.assign(made, { processes: await inspectServers(job.task) });
-}
-
-/** Builds a planned task and hands it to the caller. @internal */
-export async function finish(job: Job): Promise<Task> {
-  await buildTask(job);
-  reclaimSoon(job.repo);
-  const { name, worktree } = job.task;
-  if (worktree.untrusted) {
-    job.progress.notice(
-      `${name} has commits that are on no branch of origin, so it got its files and nothing more. Read them, then run \`isolate up ${name} --trust\`.`,
-    );
-  }
-  return disposable(await describe(job, await reportStale(job)));
 }
 
 async function resume(repo: KnownRepo, task: TaskRecord, options: UpOptions, progress: Progress): Promise<TaskRecord> {
@@ -113,16 +83,4 @@ async function resume(repo: KnownRepo, task: TaskRecord, options: UpOptions, pro
   const planned = await replanTask(repo, task, progress);
   saveTask(planned);
   return planned;
-}
-
-function disposable(task: TaskInfo): Task {
-  // Node 20 has the symbol, which is all that compiled `await using` needs.
-  return Object.defineProperty(task as Task, Symbol.asyncDispose, {
-    async value(): Promise<void> {
-      const { down } = await import('./down.js');
-      await down({ cwd: task.repo, names: [task.name], force: true }).catch((error: unknown) => {
-        if (codeOf(error) !== 'task_not_found') throw explain(error);
-      });
-    },
-  });
 }

@@ -24,6 +24,8 @@ export async function makeDatabases(server: Server, repoId: string, wish: Wish):
         createDatabase(server, `${name}_${key}`, server.createsRoles ? name : server.user, template);
       await server.admin.withSharedLock(template.name, copy);
     }
+    // Dropping any database waits for a checkpoint, so the next `down` would pay for writing these out.
+    if (server.isSuperuser) await server.admin.run('CHECKPOINT');
     saveSpare(repoId, { ...spare, isReady: true });
   });
 }
