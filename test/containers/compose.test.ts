@@ -11,6 +11,10 @@ const stackOf = (services, profile = {}, rest = {}) => ({
   'isolation.yaml': { compose: { services: Object.keys(services) }, ...profile },
 });
 
+/** Prints a line for each such event on the engine from now on. */
+const watch = (box, ...filters) =>
+  box.run(box.root, 'docker', ['events', `--since=${Date.now() / 1000}`, ...filters.map((text) => `--filter=${text}`)]);
+
 /** Room for the engine's own bridge and seven networks, so that it can be filled in a moment. */
 const flags = ['--default-address-pool', 'base=10.211.0.0/21,size=24'];
 
@@ -121,6 +125,14 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect(await engine.inventory()).toEqual(before);
   });
 
+  test("up does not sit out a health check's interval, and still waits for it to pass", async () => {
+    const command = ['sh', '-c', 'httpd -h /; sleep 1; touch /warm; exec sleep 1000'];
+    const web = webService({ command, ports: ['80'], healthcheck: { test: 'test -f /warm', interval: '1h' } });
+    const setup = ['docker compose exec -T web test -f /warm'];
+    const { json } = await projectOn(engine, stackOf({ web }, { setup }));
+    expect((await json(['up', 'fix'])).state).toBe('ready');
+  });
+
   test('an unhealthy or crashing service fails up with what it said, and up resumes once it is fixed', async () => {
     const healthcheck = { test: 'cat /ok/flag', interval: '100ms', retries: 2 };
     const sick = webService({ healthcheck, volumes: ['./ok:/ok:ro'], environment: { WHAT: 'badly' } });
@@ -138,6 +150,20 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     await box.commit(path, stackOf({ crash: webService({ command: ['sh', '-c', 'echo no licence; exit 7'] }) }));
     const crashed = await json(['up', 'fix'], { status: 1 });
     expect(crashed.error.message).toMatch(/crash has ended with status 7\.\n(.*\n)?no licence/);
+  });
+
+  test.each(['network', 'container'])('down leaves nothing of an up killed as a %s is made', async (kind) => {
+    const profile = { container: { image: 'isolate-test/busybox' }, redis: { image: 'isolate-test/redis' } };
+    const { box, repo, json } = await projectOn(engine, stackOf({ web: webService({ volumes: ['/data'] }) }, profile));
+    const before = await engine.inventory();
+    const events = watch(box, `type=${kind}`, 'event=create');
+    const doomed = box.isolate(repo, ['up', 'fix']);
+    await once(events.stdout, 'data');
+    doomed.kill('SIGKILL');
+    events.kill();
+    await doomed;
+    await json(['down', 'fix']);
+    expect(await engine.inventory()).toEqual(before);
   });
 
   test('images are pulled with progress, and a missing one is named', async () => {
@@ -235,7 +261,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     const ready = await json(['up', 'ready']);
     await box.commit(repo, stackOf({ slow }));
 
-    const events = box.run(repo, 'docker', ['events', '--since', String(Date.now() / 1000), '--filter', 'event=start']);
+    const events = watch(box, 'event=start');
     const interrupted = json(['up', 'fix', '--base', 'head'], { status: 1 });
     await once(events.stdout, 'data');
     await engine.stop();

@@ -1,9 +1,11 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { makeImage } from '../support/engine-images.js';
 import { describeWithEngine, ownsEngine, projectOn } from '../support/engine-suite.js';
 import { command, exists, project, read, write } from '../support/sandbox.js';
 import { lineOf } from '../support/servers.js';
+import { pathWith, toolBin } from '../support/tools.js';
 
 const profile = {
   ports: ['web', 'api'],
@@ -98,10 +100,47 @@ describeWithEngine("a task's container", { images: ['git'] }, (engine) => {
     expect((await startWith('httpd -f -p $PORT')).code).toBe('port_in_use');
   });
 
+  test('down stops a program that is at work inside before its last look at the files', async () => {
+    const { repo, json, sh } = await projectOn(engine, { 'isolation.yaml': { container: profile.container } });
+    const { path } = await json(['up', 'busy']);
+    const count = 'n=0; while :; do n=$((n + 1)); echo $n >> count; echo $n >> $0/count; done';
+    await sh('busy', `setsid sh -c '${count}' ${repo}/.git > /dev/null 2>&1 & until [ -s count ]; do :; done`);
+    await json(['down', 'busy', '--force']);
+    await json(['recover', 'busy']);
+    const lastIn = (...file) =>
+      Number(
+        read(...file, 'count')
+          .trim()
+          .split('\n')
+          .at(-1),
+      );
+    expect(lastIn(path)).toBeGreaterThanOrEqual(lastIn(repo, '.git'));
+  });
+
   test('a container that was removed by hand comes back for the next command', async () => {
     const id = await shop.sh('fix', 'hostname');
     await engine.docker(['rm', '--force', id]);
     expect(await shop.sh('fix', 'hostname')).not.toBe(id);
+  });
+
+  test("pnpm installs inside, into the machine's own store", async () => {
+    const pnpm = fs.realpathSync(join(await toolBin('pnpm12'), 'pnpm'));
+    const image = await makeImage(engine, 'pnpm', { programs: { pnpm } });
+    const { box, repo, json, sh, output } = await projectOn(engine, {
+      'isolation.yaml': { container: { image } },
+      'pnpm-workspace.yaml': {},
+      'package.json': { dependencies: { part: 'file:part.tgz' } },
+      'package/package.json': { name: 'part', version: '1.0.0' },
+    });
+    await output('tar', '-czf', 'part.tgz', 'package');
+    await box.commit(repo);
+    const env = { PATH: await pathWith('pnpm12'), PNPM_HOME: join(box.root, 'pnpm') };
+    const { path } = await json(['up', 'fix', '--base', 'head'], { env });
+
+    expect(JSON.parse(read(path, 'node_modules/part/package.json')).name).toBe('part');
+    const store = (await box.run(path, 'pnpm', ['store', 'path'], { env })).stdout;
+    expect(await sh('fix', 'pnpm store path')).toBe(store);
+    expect(fs.readdirSync(join(store, 'files'), { recursive: true }).join()).toMatch(/\w{40}/);
   });
 
   test('a Dockerfile is built, built again when it changes, and its images go with the task', async () => {

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../scripts/programs.js';
-import { read, sandbox, write } from '../support/sandbox.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
 import { isOpen, stranger } from '../support/servers.js';
 
 async function project(profile, variables = {}) {
@@ -61,16 +61,23 @@ test('with neither Redis nor Docker, up says what to install and makes nothing',
 test('a profile without containers never loads dockerode, and one with them does', async () => {
   const { box, repo, json } = await project({ redis: true });
   const loaded = join(box.root, 'loaded');
-  const spy = `process.on('exit', () => require('fs').appendFileSync('${loaded}', Object.keys(require.cache).join()));`;
+  // Code is read this way, bundled or not, and only dockerode's names this header.
+  const spy = `const fs = require('fs');
+const { readFileSync } = fs;
+fs.readFileSync = (...args) => {
+  const contents = readFileSync(...args);
+  if (contents.includes('X-Registry-Auth')) fs.writeFileSync('${loaded}', '');
+  return contents;
+};`;
   write(box.root, { 'spy.cjs': spy });
   const env = { NODE_OPTIONS: `--require ${join(box.root, 'spy.cjs')}` };
   for (const name of ['up', 'status', 'env', 'logs', 'stop', 'down']) await json([name, 'fix'], { env });
-  expect(read(loaded)).not.toContain('dockerode');
+  expect(exists(loaded)).toBe(false);
 
   write(repo, { 'isolation.yaml': { container: { image: 'isolate-test/busybox' } } });
   const nowhere = { ...env, DOCKER_HOST: `unix://${box.root}/nowhere.sock` };
   await json(['up', 'fix'], { env: nowhere, status: 1 });
-  expect(read(loaded)).toContain('dockerode');
+  expect(exists(loaded)).toBe(true);
 });
 
 test.each([

@@ -31,8 +31,8 @@ const recipes = {
 };
 
 /** Makes the image `isolate-test/<name>`, on top of busybox, and gives that name. */
-export async function makeImage(engine, name) {
-  const { programs = {}, paths = [], changes = [] } = recipes[name]();
+export async function makeImage(engine, name, recipe = recipes[name]()) {
+  const { programs = {}, paths = [], changes = [] } = recipe;
   const root = fs.mkdtempSync(join(engine.folder, 'image-'));
   for (const folder of ['bin', 'etc', 'tmp', 'var/lib/postgresql'])
     fs.mkdirSync(join(root, folder), { recursive: true });

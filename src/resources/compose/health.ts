@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
-import type { ContainerInfo } from 'dockerode';
+import type { ContainerInfo, Exec, Port } from 'dockerode';
 import { IsolateError } from '../../errors.js';
+import { together } from '../../system/async.js';
 import { redact } from '../../system/secrets.js';
 import { lastOutput } from '../docker/containers.js';
 import type { Engine } from '../docker/engine.js';
@@ -22,15 +23,53 @@ export const isOfStack = ({ Labels }: ContainerInfo): boolean =>
  */
 export async function waitForStack(engine: Engine, job: DockerJob): Promise<void> {
   const began = Date.now();
-  for (;;) {
-    const stack = await checkStack(engine, job);
-    const silent = (await Promise.all(stack.map((container) => silentPorts(job, container)))).flat();
-    if (silent.length === 0 && !stack.some(({ Status }) => Status.includes('health: starting'))) return;
-    if (silent[0] && Date.now() - began > listenMilliseconds) {
-      throw await failure(engine, job, silent[0].container, `does not listen on its port ${silent[0].port}`);
+  const referenced = referencedSlots(job.task.profile);
+  const passesEarly = earlyChecks(engine);
+  async function isReady(container: ContainerInfo): Promise<boolean> {
+    const ports = container.Ports.filter(({ Type, PublicPort }) => Type === 'tcp' && PublicPort);
+    if (container.Status.includes('(healthy)')) return true;
+    if (container.Status.includes('health: starting')) {
+      return ports.length > 0 && passesEarly(container.Id, async () => !(await firstSilent(ports)));
     }
-    await setTimeout(Math.min(250, 15 + (Date.now() - began) / 20));
+    const isUsed = ({ PrivatePort }: Port): boolean =>
+      referenced.includes(composeSlot(serviceOf(container), PrivatePort));
+    const silent = await firstSilent(ports.filter(isUsed));
+    if (!silent || Date.now() - began < listenMilliseconds) return !silent;
+    throw await failure(engine, job, container, `does not listen on its port ${silent.PrivatePort}`);
   }
+  while ((await together((await checkStack(engine, job)).map(isReady))).includes(false)) {
+    await setTimeout(Math.min(500, 15 + (Date.now() - began) / 20));
+  }
+}
+
+async function firstSilent(ports: Port[]): Promise<Port | undefined> {
+  const greetings = await Promise.all(ports.map(({ PublicPort }) => greetingAt(PublicPort)));
+  return ports[greetings.indexOf(undefined)];
+}
+
+/**
+ * The engine first runs a health check after its whole interval, often 10 or 30 seconds, so we run it too.
+ * Not before the service listens: `pg_isready`, for one, also passes while a new cluster is being set up.
+ */
+function earlyChecks(engine: Engine): (id: string, listens: () => Promise<boolean>) => Promise<boolean> {
+  const checks = new Map<string, Exec>();
+  async function passes(id: string, listens: () => Promise<boolean>): Promise<boolean> {
+    const check = checks.get(id);
+    if (check) {
+      const { Running, ExitCode } = await check.inspect();
+      if (!Running && ExitCode) checks.delete(id);
+      return !Running && ExitCode === 0;
+    }
+    if (!(await listens())) return false;
+    const container = engine.getContainer(id);
+    const [form, ...words] = (await container.inspect()).Config.Healthcheck?.Test ?? [];
+    const started = await container.exec({ Cmd: form === 'CMD-SHELL' ? ['/bin/sh', '-c', ...words] : words });
+    (await started.start({ Detach: true })).resume();
+    checks.set(id, started);
+    return false;
+  }
+  // A check that cannot be run leaves the verdict to the engine.
+  return (id, listens) => passes(id, listens).catch(() => false);
 }
 
 /** Gives the containers of the stack, unless one of them has failed. */
@@ -45,21 +84,6 @@ export async function checkStack(engine: Engine, job: DockerJob): Promise<Contai
     }
   }
   return stack;
-}
-
-async function silentPorts(
-  { task }: DockerJob,
-  container: ContainerInfo,
-): Promise<{ container: ContainerInfo; port: number }[]> {
-  if (container.Status.includes('health')) return [];
-  const referenced = referencedSlots(task.profile);
-  const silent = await Promise.all(
-    container.Ports.map(async ({ Type, PrivatePort: port, PublicPort }) => {
-      const isUsed = Type === 'tcp' && PublicPort && referenced.includes(composeSlot(serviceOf(container), port));
-      return isUsed && (await greetingAt(PublicPort)) === undefined ? [{ container, port }] : [];
-    }),
-  );
-  return silent.flat();
 }
 
 async function failure(engine: Engine, job: DockerJob, container: ContainerInfo, what: string): Promise<IsolateError> {

@@ -2,12 +2,13 @@ import type { ContainerInfo } from 'dockerode';
 import type { TaskRecord } from '../../state/record.js';
 import { together, until } from '../../system/async.js';
 import { isWithin } from '../../system/files.js';
-import type { ServiceInfo } from '../../types.js';
+import type { RemovedTask, ServiceInfo } from '../../types.js';
 import type { DockerRecord } from '../services/schema.js';
 import { isLive } from './containers.js';
 import { type Engine, unless } from './engine.js';
 import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
 
+type Removed = Pick<RemovedTask, 'services' | 'volumes'>;
 type Owner = { task: TaskRecord; docker: DockerRecord };
 
 /** What we made, and what someone's `docker compose` made in the task's project. Both labels hold the task's id. */
@@ -51,9 +52,20 @@ export async function stopContainers(engine: Engine, owner: Owner): Promise<numb
 export async function stopWriters(engine: Engine, owner: Owner): Promise<number> {
   const writes = ({ Mounts }: ContainerInfo): boolean =>
     Mounts.some(({ Type, RW, Source }) => Type === 'bind' && RW && isMountOf(owner.task.worktree.path, Source));
+  const stop = async (entry: ContainerInfo): Promise<boolean> => {
+    if (await isIdle(engine, entry)) return false;
+    await unless([304, 404], engine.getContainer(entry.Id).stop({ t: 1 }));
+    return true;
+  };
   const writers = (await containersOf(engine, owner)).filter(isLive).filter(writes);
-  await together(writers.map(({ Id }) => unless([304, 404], engine.getContainer(Id).stop({ t: 1 }))));
-  return writers.length;
+  return (await together(writers.map(stop))).filter(Boolean).length;
+}
+
+/** Whether it is the task's own container, with nothing in it but the init and the shell that keep it alive. */
+async function isIdle(engine: Engine, { Id, Labels }: ContainerInfo): Promise<boolean> {
+  if (Labels[partLabel] !== 'container') return false;
+  const stats = await unless([404, 409], engine.getContainer(Id).stats({ stream: false, 'one-shot': true }));
+  return stats?.pids_stats?.current === 2;
 }
 
 /** Docker Desktop reports a path of the machine under /host_mnt. */
@@ -77,31 +89,42 @@ export async function removeContainer(engine: Engine, { Id, Mounts }: ContainerI
 }
 
 /** Removes all that the task has on the engine, by its labels alone. */
-export async function removeAll(engine: Engine, owner: Owner): Promise<{ services: string[]; volumes: string[] }> {
+export async function removeAll(engine: Engine, owner: Owner): Promise<Removed> {
+  const removed = await sweep(engine, owner);
+  // The engine finishes what a killed `up` asked of it, which may be after the first look.
+  await sweep(engine, owner);
+  return removed;
+}
+
+async function sweep(engine: Engine, owner: Owner): Promise<Removed> {
   const [containers, volumes, networks, images] = await Promise.all([
     containersOf(engine, owner),
     volumesOf(engine, owner),
     owned(owner, (filters) => engine.listNetworks({ filters })),
     engine.listImages({ filters: { label: [`${taskLabel}=${owner.task.id}`] } }),
   ]);
-  await together(containers.map((container) => removeContainer(engine, container)));
   // A tag that someone gave one of our images is theirs, and keeps it.
   const imageNames = images.flatMap(({ Id, RepoTags }) => {
     const tags = (RepoTags ?? []).filter((tag) => !tag.startsWith('<none>'));
     return tags.length > 0 ? tags.filter((tag) => tag.startsWith(owner.docker.project)) : Id;
   });
+
+  // An empty network need not wait for the containers, and takes the engine nearly as long as they do.
+  await together(networks.map(({ Id }) => vacate(engine, Id)));
+  const emptied = together(containers.map((container) => removeContainer(engine, container)));
+  const removeNetwork = (id: string): Promise<unknown> => unless([404], engine.getNetwork(id).remove());
   await together([
-    ...networks.map(({ Id }) => removeNetwork(engine, Id)),
-    ...volumes.map((name) => unless([404], engine.getVolume(name).remove())),
-    ...imageNames.map((name) => unless([404, 409], engine.getImage(name).remove())),
+    emptied,
+    ...networks.map(({ Id }) => removeNetwork(Id).catch(() => emptied.then(() => removeNetwork(Id)))),
+    ...volumes.map((name) => emptied.then(() => unless([404], engine.getVolume(name).remove()))),
+    ...imageNames.map((name) => emptied.then(() => unless([404, 409], engine.getImage(name).remove()))),
   ]);
   return { services: containers.map(serviceOf), volumes };
 }
 
-/** Someone else's container that joined the network only leaves it. */
-async function removeNetwork(engine: Engine, id: string): Promise<void> {
+/** Takes every container off a network, anyone else's too. One that is just ending may refuse, and leaves anyway. */
+async function vacate(engine: Engine, id: string): Promise<void> {
   const network = engine.getNetwork(id);
-  const guests = Object.keys((await unless([404], network.inspect()))?.Containers ?? {});
-  for (const Container of guests) await network.disconnect({ Container, Force: true });
-  await unless([404], network.remove());
+  const members = Object.keys((await unless([404], network.inspect()))?.Containers ?? {});
+  await Promise.allSettled(members.map((Container) => network.disconnect({ Container, Force: true })));
 }
