@@ -1,6 +1,8 @@
 import fs from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { describeWithEngine, projectOn, webService } from '../support/engine-suite.js';
+import { builtInServer } from '../support/postgres.js';
 import { exists, project, read } from '../support/sandbox.js';
 
 /** Adds the task's name to its database and its Redis, and then serves all that it finds there and in the stack. */
@@ -59,6 +61,15 @@ const files = {
     processes: { web: { run: 'node server.cjs', port: 'web' } },
   },
 };
+
+/** Whether a process carries the task's id, as its dev servers and its relay do. */
+function isOf({ env }, pid) {
+  try {
+    return ['environ', 'cmdline'].some((file) => read('/proc', String(pid), file).includes(env.ISOLATE_TASK_ID));
+  } catch {
+    return false;
+  }
+}
 
 describeWithEngine('a full stack', { images: ['busybox', 'node'] }, (engine) => {
   const names = ['one', 'two', 'three'];
@@ -125,6 +136,27 @@ describeWithEngine('a full stack', { images: ['busybox', 'node'] }, (engine) => 
     await shop.json(['start', 'one']);
     expect(await dataOf(tasks[0])).toEqual(ownData('one'));
     expect(await shop.get(tasks[0].services.files.ports[80], '/starts')).toBe('one\none');
+  });
+
+  test('gc reclaims all of an adopted worktree that git has removed', async () => {
+    const { box, repo, json, output } = shop;
+    const databases = () => output('psql', builtInServer(box.home).url, '-Atc', 'select datname from pg_database');
+    const [inventory, path] = [await engine.inventory(), join(box.root, 'by-hand')];
+    await box.git(repo, 'worktree', 'add', '--quiet', path);
+    const { name } = await json(['adopt', path]);
+    const task = await json(['start', name]);
+    expect(await dataOf(task)).toEqual(ownData(name));
+    expect(await databases()).toContain(task.databases.main.name);
+    const itsProcesses = () => box.processes().filter((pid) => isOf(task, pid));
+    expect(itsProcesses()).not.toEqual([]);
+
+    await box.git(repo, 'worktree', 'remove', '--force', path);
+    expect((await json(['gc'])).tasks.map((removed) => removed.name)).toEqual([name]);
+    expect(await engine.inventory()).toEqual(inventory);
+    expect(await databases()).not.toContain(task.databases.main.name);
+    expect(itsProcesses()).toEqual([]);
+    const { first, last } = task.portRange;
+    expect(await output('ss', '-ltnH', `sport >= :${first} and sport <= :${last}`)).toBe('');
   });
 
   test("down --all leaves the engine as it was, even after a folder was deleted, and spares the developer's stack", async () => {

@@ -4,7 +4,7 @@ import { read, sandbox, write } from '../support/sandbox.js';
 
 async function profileOf(files, ignored = {}) {
   const box = sandbox();
-  const repo = await box.repo({ 'package.json': {}, ...files });
+  const repo = await box.repo({ 'package.json': { name: '@acme/shop' }, ...files });
   write(repo, ignored);
   await box.json(repo, ['init']);
   const text = read(repo, 'isolation.yaml');
@@ -19,6 +19,7 @@ test('init gives Postgres and Redis to the built-in servers, and the other servi
     mail: { image: 'axllent/mailpit', ports: ['127.0.0.1:${SMTP_PORT:-2525}:1025', '8025'] },
     search: { image: 'getmeili/meilisearch', ports: [{ target: 7700, published: '7701' }] },
     app: { build: '.', ports: ['3000:3000'] },
+    release: { image: 'ghcr.io/acme/shop:latest', ports: ['3001:3000'] },
     adminer: { image: 'adminer', ports: ['8080:8080'] },
     tracing: { image: 'jaeger', profiles: ['debug'], ports: ['16686:16686'] },
   };

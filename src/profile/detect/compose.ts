@@ -16,10 +16,13 @@ const localAddress = /^([a-z+]+:\/\/)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+
 export function draftCompose(draft: Draft, project: Project, settings: Map<string, string>): void {
   const files = findFiles(project);
   const chosen = new Map<string, ServiceOutline>();
+  const leaveOut = (name: string, why: string): void =>
+    draft.guess(`${name} in ${files[0]} ${why}, so it is not under \`compose.services\`.`);
   for (const [name, service] of outline(files.map((file) => join(project.root, file)))) {
     const { image = '', isBuilt, isOptional, ports } = service;
     if (isOptional || databaseBrowser.test(image)) continue;
-    if (isBuilt) draft.guess(`${name} in ${files[0]} is built from source, so it is not under \`compose.services\`.`);
+    if (isBuilt) leaveOut(name, 'is built from source');
+    else if (isOwnImage(project, image)) leaveOut(name, "is this project's own image");
     else if (postgresImage.test(image)) draftPostgres(draft, name, image);
     else if (redisImage.test(image)) draft.set(['redis'], true, `In place of the compose service ${name}.`);
     // One that publishes nothing serves other services, and comes along with those that depend on it.
@@ -29,6 +32,12 @@ export function draftCompose(draft: Draft, project: Project, settings: Map<strin
   const services = [...chosen.keys()];
   draft.set(['compose'], { files, services }, `Each task runs its own ${services.join(', ')} from ${files[0]}.`);
   draftVariables(draft, chosen, settings);
+}
+
+/** A project's compose file is often for those who host it, and runs the release of what a task has as source. */
+function isOwnImage({ packages }: Project, image: string): boolean {
+  const top = packages.find(({ folder }) => folder === '.');
+  return posix.basename(image).replace(/[:@].*/, '') === top?.name?.split('/').at(-1);
 }
 
 function findFiles({ root, files }: Project): string[] {
