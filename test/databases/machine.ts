@@ -40,7 +40,7 @@ export function bareMachine(box, { programs = [], asUser = false, hidesPostgres 
     process.env.PATH.split(':')
       .map((folder) => join(folder, name))
       .find((path) => exists(path));
-  for (const name of ['git', 'sh', 'env', 'id', 'rm', 'node', ...programs]) {
+  for (const name of ['git', 'sh', 'env', 'id', 'rm', 'chmod', 'node', ...programs]) {
     if (!find(name)) throw new Error(`This test needs ${name} on PATH.`);
     fs.symlinkSync(find(name), join(bin, name));
   }

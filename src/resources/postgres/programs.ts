@@ -115,6 +115,8 @@ async function installFromConda(progress: Progress): Promise<Programs | undefine
           const hint = `Try again, or install Postgres yourself: ${installCommand()}`;
           throw new IsolateError('postgres_missing', `${conda} could not install Postgres: ${stderr.trim()}`, hint);
         }
+        // For root the server runs as another user, whom a strict umask would shut out.
+        await runProgram('chmod', ['-R', 'a+rX', prefix]);
         writeFileSync(join(prefix, 'installed'), '');
       });
     }
