@@ -1,7 +1,7 @@
 import { createDatabase, dropDatabase, renaming } from '../../resources/postgres/databases.js';
 import { dropRole, loginWith, putRole } from '../../resources/postgres/roles.js';
 import { identifier, type Server } from '../../resources/postgres/server.js';
-import { draftName, partsOf } from '../../resources/postgres/urls.js';
+import { draftName, partsOf, serverKey } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
 import type { PostgresRecord } from '../../state/record.js';
 import { forgetSpare, isFresh, readSpares, type SpareDatabases, saveSpare, type Wish } from '../../state/spares.js';
@@ -51,7 +51,7 @@ export async function claimDatabases(
   for (const spare of readSpares(repo.id)) {
     if (spare.kind !== 'databases' || !isFresh(spare)) continue;
     const templates = Object.entries(spare.wish.templates);
-    if (JSON.stringify(spare.wish.server) !== JSON.stringify(postgres.server)) continue;
+    if (serverKey(spare.wish.server) !== serverKey(postgres.server)) continue;
     if (!templates.every(([key]) => key in task.profile.databases)) continue;
 
     const name = nameOf(spare);
