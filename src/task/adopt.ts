@@ -5,6 +5,7 @@ import { Progress } from '../progress.js';
 import { markAdopted, unmarkAdopted } from '../resources/worktree/adopted.js';
 import { headOf } from '../resources/worktree/head.js';
 import { isWorktreeOf, linkedGitDir } from '../resources/worktree/location.js';
+import { isUntrusted, trustCommit } from '../resources/worktree/strangers.js';
 import { homePath } from '../state/home.js';
 import { withLock } from '../state/locks.js';
 import { findRepo, type KnownRepo, registerRepo } from '../state/repo.js';
@@ -25,6 +26,8 @@ export interface AdoptOptions extends Options {
   name?: string;
   /** Start its dev servers too. */
   start?: boolean;
+  /** Go on, though it holds a pull request from a fork. It holds for the commit that is checked out. */
+  trust?: boolean;
 }
 
 /** Gives a worktree that something else created the runtime of a task. Its folder and branch stay its owner's. */
@@ -73,11 +76,15 @@ async function takeIn(
   options: AdoptOptions,
 ): Promise<Built> {
   const progress = new Progress(options.onProgress);
-  const [{ branch = '' }, start, { profile }] = await Promise.all([
-    headOf(admin),
-    git(path, ['rev-parse', '--verify', 'HEAD']),
-    profileFor(repo),
-  ]);
+  const [{ branch = '' }, start] = await Promise.all([headOf(admin), git(path, ['rev-parse', '--verify', 'HEAD'])]);
+  if (await isUntrusted(repo, start)) {
+    if (!options.trust) {
+      const message = `${path} has commits of a fork's pull request that you have not trusted, so nothing was run.`;
+      throw new IsolateError('in_the_way', message, 'Read them, then run `isolate adopt --trust` there.');
+    }
+    await trustCommit(repo, start);
+  }
+  const { profile } = await profileFor(repo);
   const adopted = randomId(12);
   const declared = profile.envFiles.map((file) => file.path);
   await markAdopted(path, admin, adopted, declared);

@@ -90,6 +90,35 @@ test("another name or base is no way round the rule, until the stranger's commit
   expect((await box.up('after', '--base', 'pr-7')).state).toBe('ready');
 });
 
+test("the main checkout's own git settings turn no hook back on for a stranger", async () => {
+  const box = await withFork();
+  writeScript(join(box.fork, '.githooks/post-index-change'), box.log('post-index-change'));
+  await box.push({});
+  await box.git(box.main, 'config', 'extensions.worktreeConfig', 'true');
+  await box.git(box.main, 'config', '--worktree', 'core.hooksPath', '.githooks');
+  const settings = read(box.main, '.git/config.worktree');
+
+  const { path } = await box.up('pr:7');
+  await box.commit(path, { 'notes.txt': '' });
+  expect(box.ran()).toEqual([]);
+  await box.up('pr-7', '--trust');
+  await box.commit(path, { 'more.txt': '' });
+  expect([box.ran(), read(box.main, '.git/config.worktree')]).toEqual([['post-index-change'], settings]);
+});
+
+test("a worktree on a stranger's commits is adopted only with --trust", async () => {
+  const box = await withFork();
+  await box.push({ 'isolation.yaml': { setup: [box.log('setup')] } });
+  await box.up('pr:7');
+  const look = join(box.root, 'look');
+  await box.git(box.main, 'worktree', 'add', '--detach', look, 'pr-7');
+
+  expect((await box.fails(3, 'adopt', look)).hint).toContain('--trust');
+  expect([box.ran(), exists(look, '.env')]).toEqual([[], false]);
+  expect((await box.json(look, ['adopt', '--trust'])).state).toBe('ready');
+  expect(box.ran()).toEqual(['setup']);
+});
+
 test('trust holds for the commit that was checked out, and not for one pushed since', async () => {
   const box = await withFork();
   await box.push({ 'one.txt': '' });

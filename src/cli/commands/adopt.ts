@@ -11,5 +11,6 @@ export function addAdopt(cli: Cli): void {
     .argument('[dir]', 'default: the worktree you are in')
     .option('--name <task>', "default: the name of the worktree's folder")
     .option('--start', 'start its dev servers too')
+    .option('--trust', 'go on, though it holds a pull request from a fork')
     .action(async (dir, flags) => cli.terminal.result(await adopt({ ...cli.options(), ...flags, dir }), renderTask));
 }

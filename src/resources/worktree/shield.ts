@@ -2,8 +2,12 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { WorktreeRecord } from '../../state/record.js';
 import { type Repo, shieldName } from '../../state/repo.js';
+import { entryAt } from '../../system/files.js';
 import { askGit, fields, git, tryGit } from '../../system/git.js';
 import { writeWhole } from '../../system/write.js';
+
+/** Git copies the main checkout's own settings to each new worktree, where they outrank the repository's. */
+const ownSettings = (repo: Repo): string[] => [join(repo.gitDir, 'config.worktree')].filter(entryAt);
 
 const section = (admin: string): string => `includeIf.gitdir:**/worktrees/${admin}`;
 
@@ -18,11 +22,17 @@ export async function shield(repo: Repo, { admin }: WorktreeRecord): Promise<voi
   const text = ['[core]\nhooksPath = /dev/null\nfsmonitor = false\n', ...filters].join('');
   writeWhole(join(repo.gitDir, shieldName(admin)), text);
   await git(repo.path, ['config', '--local', `${section(admin)}.path`, shieldName(admin)]);
+  // The path is for the copy, which lies two folders further down.
+  for (const file of ownSettings(repo)) {
+    await git(repo.path, ['config', '--file', file, `${section(admin)}.path`, `../../${shieldName(admin)}`]);
+  }
 }
 
 export async function unshield(repo: Repo, { admin }: WorktreeRecord): Promise<void> {
   // It fails when an earlier attempt has removed the section, and an include of a missing file is harmless.
-  await tryGit(repo.path, ['config', '--local', '--remove-section', section(admin)]);
+  for (const file of [join(repo.gitDir, 'config'), ...ownSettings(repo)]) {
+    await tryGit(repo.path, ['config', '--file', file, '--remove-section', section(admin)]);
+  }
   rmSync(join(repo.gitDir, shieldName(admin)), { force: true });
 }
 
