@@ -8,6 +8,7 @@ import { pathWith } from '../support/tools.js';
 import { denial } from './hooks.js';
 
 const box = sandbox({}, afterAll);
+box.env.HOME = box.root;
 const main = await box.repo({
   'isolation.yaml': { processes: { web: { run: 'node shop-server.js', port: 'web' } } },
   'shop-server.js': serverScript(),
@@ -84,6 +85,9 @@ test("another task's branch cannot be forced, and one's own can", async () => {
     'git worktree remove --force ../theirs',
     'git -C ../theirs reset --hard',
     'cd ../theirs && git push --force-with-lease',
+    'git -C ~/shop.worktrees/theirs checkout -- README.md',
+    'cd "$HOME/shop.worktrees/theirs" && git restore .',
+    'cd /; cd -; git branch -D feat/theirs',
   ]);
   await expectSilence([
     'git push --force-with-lease; git push -fu origin mine; git branch -D old',
@@ -92,6 +96,7 @@ test("another task's branch cannot be forced, and one's own can", async () => {
     'git reset --hard feat/theirs && git clean -fd',
     'git branch -f copy feat/theirs; git checkout -B copy feat/theirs',
     '(cd ../theirs && git log); git reset --hard',
+    'pushd ../theirs; git log; popd; git reset --hard; git restore .; git checkout -- .',
     'cd "$elsewhere" && git branch -D feat/theirs',
   ]);
 });
@@ -111,6 +116,9 @@ test("another task's servers cannot be killed by port or by name, and one's own 
     `kill $(lsof -t -i tcp:${fixed} -sTCP:LISTEN) 2>/dev/null || true`,
     `p=${port}; pids=$(lsof -ti :$p); [ -n "$pids" ] && kill $pids`,
     `npx -y kill-port ${port}`,
+    `pnpm kill-port ${port}`,
+    `lsof -i :${port} | awk 'NR>1 {print $2}' | head -1 | xargs kill`,
+    "ps aux | awk '/shop-server/ {print $2}' | xargs kill",
     'sudo pkill -9 -f "shop-server\\.js"',
     'killall -q node',
     'pgrep -f shop-server | while read pid; do kill "$pid"; done',
@@ -122,8 +130,19 @@ test("another task's servers cannot be killed by port or by name, and one's own 
     `lsof -i:${port}; fuser ${port}/tcp; kill %1`,
     'pkill -0 -f shop-server',
     'pkill -f no-such-program-here',
+    "ps aux | awk '/no-such-program-her[e]/ {print $2}' | xargs kill",
     'echo pkill node; grep -r killall .',
   ]);
+});
+
+test('the Postgres and the Redis that another task runs on cannot be killed', async () => {
+  const own = sandbox();
+  const repo = await own.repo({ 'isolation.yaml': { databases: { main: {} }, redis: true } });
+  const { path, databases } = await own.json(repo, ['up', 'one']);
+  const kills = ['pkill postgres', 'killall redis-server', `fuser -k ${new URL(databases.main.url).port}/tcp`];
+  await expectSilence(kills, path, own);
+  await own.json(repo, ['up', 'two']);
+  await expectDenied('task two', kills, path, own);
 });
 
 test('a file that pnpm linked from its store cannot be edited, and the advice makes it safe to', async () => {

@@ -24,6 +24,9 @@ interface Value {
 
 interface Shell {
   cwd: string;
+  /** Where `cd -` and `popd` lead. */
+  previous: string;
+  pushed: string[];
   variables: Map<string, Value>;
   functions: Map<string, SyntaxNode>;
   /** The earlier stages of the pipeline. */
@@ -33,7 +36,8 @@ interface Shell {
 
 /** The programs that a script runs, in order. Text that is only quoted, printed or commented out is none of them. */
 export function callsIn(script: string, cwd: string): Call[] {
-  const shell: Shell = { cwd, variables: new Map(), functions: new Map(), input: [], calls: [] };
+  const variables = new Map([['HOME', { text: homedir(), feeds: [] }]]);
+  const shell: Shell = { cwd, previous: unknown, pushed: [], variables, functions: new Map(), input: [], calls: [] };
   visit(parse(script), shell);
   return shell.calls;
 }
@@ -81,13 +85,21 @@ function run(command: Command, shell: Shell): void {
   const operand = args.find((arg) => !/^-./.test(arg));
   const body = shell.functions.get(program);
   if (body) visit(body, { ...shell, functions: new Map() });
-  else if (program === 'cd' || program === 'pushd') shell.cwd = resolve(shell.cwd, operand ?? homedir());
+  else if (/^(cd|pushd|popd)$/.test(program)) changeFolder(shell, program, operand);
   else if (program === 'read' && operand) shell.variables.set(operand, { text: unknown, feeds: [shell.input] });
   else if (program === 'eval') visit(parse(args.join(' ')), shell);
   else if (/^(ba|da|z)?sh$/.test(program)) {
     const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg));
     if (flag >= 0) inSubshell(parse(args[flag + 1] ?? ''), shell);
   }
+}
+
+function changeFolder(shell: Shell, program: string, operand = homedir()): void {
+  const { cwd, previous, pushed } = shell;
+  const target = program === 'popd' ? (pushed[0] ?? unknown) : operand === '-' ? previous : operand;
+  if (program !== 'cd') shell.pushed = program === 'pushd' ? [cwd, ...pushed] : pushed.slice(1);
+  shell.previous = cwd;
+  shell.cwd = resolve(cwd, target);
 }
 
 function outputsOf(redirects: readonly Redirection[], shell: Shell): string[] {
@@ -99,6 +111,12 @@ function outputsOf(redirects: readonly Redirection[], shell: Shell): string[] {
 }
 
 function evaluate(node: Word | WordPart, shell: Shell): Value {
+  const value = substitute(node, shell);
+  const isUnderHome = node.type === 'Word' && /^~(\/|$)/.test(node.text);
+  return isUnderHome ? { ...value, text: homedir() + value.text.slice(1) } : value;
+}
+
+function substitute(node: Word | WordPart, shell: Shell): Value {
   if ((node.type === 'Word' || node.type === 'DoubleQuoted') && node.parts) {
     const values = node.parts.map((part) => evaluate(part, shell));
     return { text: values.map(({ text }) => text).join(''), feeds: values.flatMap(({ feeds }) => feeds) };

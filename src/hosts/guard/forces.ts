@@ -40,7 +40,7 @@ export function forcesIn(call: Call): Force[] {
     case 'switch':
       return [
         ...branches(value('B', 'C', 'force-create'), has('ignore-other-worktrees') ? operands[0] : undefined),
-        ...(isForced || has('discard-changes') ? here : []),
+        ...(isForced || has('discard-changes') || git.args.includes('--') || operands.includes('.') ? here : []),
       ];
     case 'worktree': {
       const [action, path = '', branch] = operands;
@@ -50,6 +50,8 @@ export function forcesIn(call: Call): Force[] {
     }
     case 'reset':
       return has('hard') ? here : [];
+    case 'restore':
+      return here;
     case 'clean':
       return isForced && !has('n', 'dry-run') ? here : [];
     default:

@@ -1,4 +1,7 @@
 import { processesOf } from '../../processes/find.js';
+import { postmasterOf } from '../../resources/postgres/running.js';
+import { findDaemon } from '../../resources/services/daemon.js';
+import { readCluster } from '../../state/clusters.js';
 import type { TaskRecord } from '../../state/record.js';
 import { readTasks } from '../../state/tasks.js';
 import { listProcesses, type SystemProcess } from '../../system/process-table.js';
@@ -28,7 +31,7 @@ export async function foreignServer(own: TaskRecord, kills: Kill[]): Promise<str
   return undefined;
 }
 
-/** A task's dev servers, whatever else of it listens, and the scripts that started those. */
+/** A task's dev servers, whatever else of it listens, the scripts that started those, its Redis and its Postgres. */
 async function serversOf(task: TaskRecord, table: SystemProcess[]): Promise<{ pids: number[]; ports: number[] }> {
   const processes = processesOf(task, table);
   const all = processes.map(({ pid }) => pid);
@@ -36,9 +39,15 @@ async function serversOf(task: TaskRecord, table: SystemProcess[]): Promise<{ pi
   const withStarters = (pid = 0): number[] =>
     all.includes(pid) ? [pid, ...withStarters(table.find((entry) => entry.pid === pid)?.parent)] : [];
   const declared = processes.filter(({ role }) => role.startsWith('process/'));
+  const server = task.postgres?.server;
+  const cluster = server && 'cluster' in server ? readCluster(server.cluster) : undefined;
+  const stores = [await findDaemon(task, 'redis'), cluster && (await postmasterOf(cluster))];
   return {
-    pids: [...declared, ...sockets].flatMap(({ pid }) => withStarters(pid)),
-    ports: sockets.map(({ local }) => local.port),
+    pids: [
+      ...[...declared, ...sockets].flatMap(({ pid }) => withStarters(pid)),
+      ...stores.flatMap((store) => store?.pid ?? []),
+    ],
+    ports: [...sockets.map(({ local }) => local.port), ...(cluster ? [cluster.port] : [])],
   };
 }
 

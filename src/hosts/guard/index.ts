@@ -1,5 +1,5 @@
 /** Every accident has one of these words, so nearly all calls pass before a parser or a record is loaded. */
-const gitWords = /\bgit\b.*\b(stash|branch|push|checkout|switch|worktree|update-ref|reset|clean)\b/s;
+const gitWords = /\bgit\b.*\b(stash|branch|push|checkout|switch|worktree|update-ref|reset|restore|clean)\b/s;
 const otherWords = /kill|fuser|node_modules/;
 
 /** Claude Code's answer to a `PreToolUse` event: a denial, or nothing. Whatever goes wrong in here, it is nothing. */

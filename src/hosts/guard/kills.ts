@@ -37,11 +37,13 @@ export function killsIn({ program, args, feeds }: Call): Kill[] {
 
 /** What a pipeline that prints pids selects. With a stage that could narrow it in some other way, we cannot tell. */
 function pickedBy([source, ...stages]: Call[]): Kill[] {
-  const filters = stages.filter((stage) => !keepsEveryLine(stage));
-  if (!source || filters.some(({ program, args }) => !/^[ef]?grep$/.test(program) || isOpen(args))) return [];
+  if (!source) return [];
   const { program, args } = source;
+  // Whichever lines are kept, they are of that port.
   if (program === 'lsof')
     return args.flatMap((arg) => portsIn(/^(?:-\w*i)?[46]?(?:tcp)?(?:@.*)?:(.+)/i.exec(arg)?.[1]));
+  const filters = stages.filter((stage) => !keepsEveryLine(stage)).map(asGrep);
+  if (filters.some(({ program, args }) => !/^[ef]?grep$/.test(program) || isOpen(args))) return [];
   if (program === 'ps' && filters.length > 0) {
     return [
       { greps: filters.map((grep) => [...({ egrep: ['-E'], fgrep: ['-F'] }[grep.program] ?? []), ...grep.args]) },
@@ -51,6 +53,12 @@ function pickedBy([source, ...stages]: Call[]): Kill[] {
   if (program === 'pgrep') return byPgrep(args);
   if (program === 'fuser') return fuserPorts(args);
   return program === 'pidof' ? args.map((name) => ({ name })) : [];
+}
+
+/** `awk '/vite/ {print $2}'` picks the lines that `egrep vite` does. */
+function asGrep(call: Call): Call {
+  const pattern = call.program === 'awk' && /^\/([^/]+)\/\s*\{\s*print \$\d+\s*\}$/.exec(call.args.at(-1) ?? '')?.[1];
+  return pattern ? { ...call, program: 'egrep', args: [pattern] } : call;
 }
 
 function keepsEveryLine({ program, args }: Call): boolean {

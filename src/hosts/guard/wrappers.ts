@@ -16,6 +16,7 @@ export function unwrap(words: string[], readsInput = false): { program: string; 
   const [first = '', ...args] = words;
   const program = basename(first).replace(/@.*/, '');
   const isRunner = /^(npm|pnpm|yarn)$/.test(program) && /^(exec|dlx)$/.test(args[0] ?? '');
+  if (/^(pnpm|yarn)$/.test(program) && /^(kill-port|fkill)$/.test(args[0] ?? '')) return unwrap(args, readsInput);
   const takesValue = wrappers.get(isRunner ? 'npx' : program);
   const onlyLooksUp = program === 'command' && /^-[vV]$/.test(args[0] ?? '');
   if (!takesValue || onlyLooksUp) return { program, args, readsInput };
