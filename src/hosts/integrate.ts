@@ -3,6 +3,7 @@ import { Progress } from '../progress.js';
 import { openRepo } from '../task/open.js';
 import type { Options } from '../types.js';
 import { installHooks } from './claude/install.js';
+import { placeOf } from './claude/shell.js';
 import { snippets } from './snippets.js';
 
 export interface IntegrateOptions extends Options {
@@ -28,7 +29,8 @@ export async function integrate(options: IntegrateOptions): Promise<IntegrateRes
   const progress = new Progress(options.onProgress);
   const { notices } = progress;
   if (host === 'claude') {
-    const installed = await installHooks(await openRepo(options.cwd), { scope, remove }, progress);
+    const repo = scope === 'user' ? (await placeOf(options.cwd ?? '.'))?.repo : await openRepo(options.cwd);
+    const installed = await installHooks(repo, { scope, remove }, progress);
     return { host, ...installed, snippet: null, notices };
   }
   if (!Object.hasOwn(snippets, host)) {

@@ -40,6 +40,10 @@ export async function gc(options: GcOptions = {}): Promise<GcResult> {
   const here = await openRepo(options.cwd).catch((error: unknown) => {
     if (codeOf(error) !== 'not_a_repository') throw error;
   });
+  if (options.force && !options.global && here) {
+    const hint = 'Add --global. To remove a task that holds unsaved work, use `isolate down <task> --force`.';
+    throw new IsolateError('usage', '--force is only for the tasks of repositories that have gone.', hint);
+  }
   // This is how a repository that has moved says where it is now.
   if (here?.id !== undefined) await registerRepo(here);
 
@@ -95,7 +99,7 @@ async function judge(job: Job, maxIdle: number): Promise<boolean | string> {
   );
 }
 
-/** When `up` last ran for the task, or its HEAD last moved. A mere `git status` rewrites the index, so not that. */
+/** When `up` or an agent's command last ran in the task, or its HEAD last moved. A mere `git status` rewrites the index, so not that. */
 function lastActive({ repo, task }: Job): number {
   const admin = adminFolder(repo, task.worktree);
   const files = [

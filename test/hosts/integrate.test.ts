@@ -68,6 +68,23 @@ test('a copy that is not on PATH is named by its path, until there is one', asyn
   expect(commandsOf(file, 'WorktreeRemove')).toEqual(['isolate hook remove']);
 });
 
+test('a command that the user has built around a hook is neither replaced, doubled nor removed', async () => {
+  const { box, repo, file } = await setUp();
+  const own = './audit.sh && mise exec -- isolate hook guard';
+  write(repo, { '.claude/settings.local.json': { hooks: { PreToolUse: [{ hooks: [{ command: own }] }] } } });
+  await box.json(repo, ['integrate', 'claude']);
+  expect(commandsOf(file, 'PreToolUse')).toEqual([own]);
+  expect((await box.json(repo, ['integrate', 'claude', '--remove'])).notices.join()).toContain('were kept');
+  expect(JSON.parse(read(file))).toEqual({ hooks: { PreToolUse: [{ hooks: [{ command: own }] }] } });
+});
+
+test("the user's own settings need no repository, and the others do", async () => {
+  const { box } = await setUp();
+  const { path } = await box.json(box.root, ['integrate', 'claude', '--scope', 'user']);
+  expect(commandsOf(path, 'WorktreeCreate')).toEqual(['isolate hook create']);
+  expect((await box.isolate(box.root, ['integrate', 'claude'])).stderr).toContain('not in a git repository');
+});
+
 test('broken settings are left alone, and a rival create hook is kept and named', async () => {
   const { box, repo, file } = await setUp();
   for (const text of ['{ "env": { "KEY": hunter2 } }', '[]', '{ "hooks": { "Stop": {} } }']) {

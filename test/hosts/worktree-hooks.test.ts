@@ -66,6 +66,41 @@ test("each command takes its folder's variables, and never keeps those of the se
   expect((await startSession(box, join(box.root, 'plain'))).context).toContain('isolate adopt');
 });
 
+test("no session starts in a stranger's code while the project's own hooks or servers would run it", async () => {
+  const { box, repo } = await setUp();
+  const settings = (command) => ({ hooks: { SessionStart: [{ hooks: [{ type: 'command', command }] }] } });
+  const harmless = {
+    '.claude/settings.json': settings('isolate hook session-start'),
+    '.mcp.json': { mcpServers: { docs: { url: 'https://docs.invalid' } } },
+  };
+  const projects = [
+    { '.claude/settings.json': settings('npm install') },
+    { '.mcp.json': { mcpServers: { db: { command: './server.js' } } } },
+    {},
+  ];
+  for (const [index, files] of projects.entries()) {
+    await box.commit(repo, { ...harmless, ...files });
+    await box.git(repo, 'push', '--quiet', 'origin', 'main');
+    const forks = await box.git(repo, 'commit-tree', '-p', 'HEAD', '-m', 'From a fork', 'HEAD^{tree}');
+    await box.git(repo, 'push', '--quiet', 'origin', `${forks}:refs/pull/${index + 1}/head`);
+    const [file] = Object.keys(files);
+    const answer = await runHook(box, 'create', { cwd: repo, name: `pr-${index + 1}` });
+    expect(answer).toMatchObject(file ? { exitCode: 3, stderr: expect.stringContaining(file) } : { exitCode: 0 });
+  }
+  await box.json(repo, ['up', 'pr-1', '--trust']);
+  expect(await create(box, repo, 'pr-1')).toBe(`${repo}.worktrees/pr-1`);
+});
+
+test('a task in which an agent runs commands is not idle, though nothing stands in it between them', async () => {
+  const { box, repo, names } = await setUp();
+  const [busy] = [await create(box, repo, 'busy'), await create(box, repo, 'idle')];
+  await box.run(box.root, 'find', ['.', '-type', 'f', '-exec', 'touch', '-t', '200001010000', '{}', '+']);
+  await (await startSession(box, repo)).run(busy, 'true');
+  await box.json(repo, ['gc', '--older-than', '1h']);
+  expect(await names()).toEqual(['busy']);
+  expect((await box.json(repo, ['gc', '--force'], { status: 2 })).error.hint).toContain('--global');
+});
+
 test("remove ends the task with its servers and the agent's leftovers, keeps its commits, and can be repeated", async () => {
   const profile = { ports: ['web', 'other'], processes: { web: { run: 'node server.js', port: 'web' } } };
   const { box, repo, names } = await setUp({ 'isolation.yaml': profile, 'server.js': serverScript() });

@@ -1,10 +1,7 @@
-import { IsolateError } from '../../errors.js';
 import type { OnProgress } from '../../progress.js';
-import { defaultBranchRefs } from '../../resources/worktree/branch.js';
-import { fields, git } from '../../system/git.js';
 import { openRepo, taskNamed } from '../../task/open.js';
 import { up } from '../../task/up.js';
-import type { TaskInfo } from '../../types.js';
+import { admit } from './admit.js';
 import { readEvent } from './events.js';
 import { settingsInForce } from './settings.js';
 
@@ -16,39 +13,12 @@ export async function createHook(event: string, onProgress: OnProgress): Promise
   const number = /^pr-([1-9]\d*)$/.exec(name)?.[1];
   const existing = taskNamed(repo, name);
   if (number && (!existing || existing.worktree.pullRequestHead)) {
-    return opened(await up({ cwd, name: `pr:${number}`, onProgress }));
+    return admit(await up({ cwd, name: `pr:${number}`, onProgress }));
   }
-  if (existing) return opened(await up({ cwd, name, onProgress }));
+  if (existing) return admit(await up({ cwd, name, onProgress }));
 
   const base = settingsInForce(repo)
     .map(({ settings }) => settings.worktree?.baseRef)
     .find((baseRef) => baseRef === 'fresh' || baseRef === 'head');
-  return opened(await up({ cwd, name, base, onProgress }));
-}
-
-/** Claude Code runs the hooks and servers that a worktree's own files name, so a stranger must not have written those. */
-async function opened({ name, path, repo, state }: TaskInfo): Promise<string> {
-  if (state !== 'untrusted') return path;
-  const pathspecs = ['**/.claude', '**/.claude/**', '**/.mcp.json'].map((glob) => `:(icase,glob)${glob}`);
-  const log = [
-    'log',
-    '--format=',
-    '--name-only',
-    '-z',
-    '-c',
-    '--no-renames',
-    '--no-show-signature',
-    '--root',
-    '--full-history',
-  ];
-  const head = await git(path, ['rev-parse', 'HEAD']);
-  const changed = new Set(
-    fields(await git(repo, [...log, '--ignore-missing', head, '--not', ...defaultBranchRefs, '--', ...pathspecs])),
-  );
-  if (changed.size === 0) return path;
-  throw new IsolateError(
-    'in_the_way',
-    `${name} is a stranger's code, and changes files that Claude Code would act on: ${JSON.stringify([...changed])}`,
-    `Read them in ${path}. If they are harmless, run \`isolate up ${name} --trust\` and try again.`,
-  );
+  return admit(await up({ cwd, name, base, onProgress }));
 }

@@ -8,6 +8,7 @@ import { entryAt, findOnPath, ifPresent, realPath } from '../../system/files.js'
 import { tryGit } from '../../system/git.js';
 import { ownCommand } from '../../system/self.js';
 import { writeWhole } from '../../system/write.js';
+import { callsUs, isOurs, ourHooks } from './handlers.js';
 import {
   type HookGroup,
   localSettings,
@@ -17,22 +18,9 @@ import {
   settingsInForce,
 } from './settings.js';
 
-/** `timeout` is in seconds. A first task may have to install everything and build its databases. */
-const ourHooks = [
-  { event: 'WorktreeCreate', hook: 'create', timeout: 1800 },
-  { event: 'WorktreeRemove', hook: 'remove', timeout: 600 },
-  { event: 'SessionStart', hook: 'session-start', timeout: 60 },
-  { event: 'SubagentStart', hook: 'context', timeout: 60 },
-  { event: 'PostToolUse', matcher: 'EnterWorktree', hook: 'context', timeout: 60 },
-  { event: 'PreToolUse', matcher: 'Bash|Edit|MultiEdit|Write', hook: 'guard', timeout: 10 },
-];
-
-const isOurs = ({ command = '' }: { command?: string }): boolean =>
-  ourHooks.some(({ hook }) => new RegExp(`(^|[/ ])isolate(\\.cjs)?'? hook ${hook}$`).test(command));
-
 /** Puts our hooks into one settings file, or takes them out, and leaves all else in it as it is. */
 export async function installHooks(
-  repo: Repo,
+  repo: Repo | undefined,
   { scope, remove }: { scope: 'local' | 'project' | 'user'; remove: boolean },
   progress: Progress,
 ): Promise<{ path: string; changed: boolean }> {
@@ -40,16 +28,18 @@ export async function installHooks(
   const before = readSettings(path);
   const after = withHooks(before, remove ? undefined : commandFor(scope, progress));
   const changed = !isDeepStrictEqual(before, after);
-  if (changed && !remove && scope === 'local') await ignoreLocalSettings(repo);
+  if (repo && changed && !remove && scope === 'local') await ignoreLocalSettings(repo);
   if (changed) writeSettings(path, after);
 
   for (const { path: file, settings } of settingsInForce(repo)) {
     const creators = settings.hooks?.WorktreeCreate?.flatMap(({ hooks = [] }) => hooks) ?? [];
     if (remove && creators.some(isOurs)) progress.notice(`${file} has the hooks too. Name it with --scope.`);
-    if (!remove && !creators.every(isOurs)) {
+    if (!remove && !creators.every(callsUs)) {
       progress.notice(`${file} has another WorktreeCreate hook. Both would make a worktree, so take one of them out.`);
     }
   }
+  const handlers = Object.values(after.hooks ?? {}).flatMap((groups) => groups.flatMap(({ hooks = [] }) => hooks));
+  if (remove && handlers.some(callsUs)) progress.notice(`Hooks of your own in ${path} call isolate, and were kept.`);
   if (!remove && scope === 'project') {
     progress.notice(`Commit and push ${path}: until a worktree has it, its sessions get no variables and no guard.`);
   }
@@ -79,7 +69,9 @@ function withHooks(settings: Settings, command: string | undefined): Settings {
     const handler = { type: 'command', command: `${command} hook ${hook}`, timeout };
     const wanted = { ...(matcher && { matcher }), hooks: [handler] };
     if (command && groups.some((group) => isDeepStrictEqual(group, wanted))) continue;
-    events[event] = [...groups.flatMap(withoutOurs), ...(command ? [wanted] : [])];
+    const theirs = groups.flatMap(withoutOurs);
+    const isCalled = theirs.some(({ hooks }) => hooks?.some(callsUs));
+    events[event] = [...theirs, ...(command && !isCalled ? [wanted] : [])];
     if (events[event].length === 0 && settings.hooks?.[event]?.length !== 0) delete events[event];
   }
   if (isDeepStrictEqual(events, { ...settings.hooks })) return settings;

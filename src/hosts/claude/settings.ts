@@ -17,9 +17,10 @@ export type HookGroup = z.output<typeof groupSchema>;
 
 export const localSettings = '.claude/settings.local.json';
 
-/** Claude Code keeps the local settings of every worktree in the main checkout. */
-export function settingsFile(scope: 'local' | 'project' | 'user', repo: Repo): string {
-  if (scope === 'user') return join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'settings.json');
+/** Claude Code keeps the local settings of every worktree in the main checkout. Outside one, only the user's apply. */
+export function settingsFile(scope: 'local' | 'project' | 'user', repo: Repo | undefined): string {
+  if (scope === 'user' || !repo)
+    return join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'settings.json');
   const checkout = repo.checkout ?? repo.path;
   if (scope === 'project') return join(checkout, '.claude/settings.json');
   return join(repo.bare ? checkout : repo.path, localSettings);
@@ -43,9 +44,9 @@ export function readSettings(path: string): Settings {
 }
 
 /** The settings that apply in a checkout, strongest first. Like Claude Code, this passes over a broken file. */
-export function settingsInForce(repo: Repo): { path: string; settings: Settings }[] {
+export function settingsInForce(repo: Repo | undefined): { path: string; settings: Settings }[] {
   const managed = process.platform === 'darwin' ? '/Library/Application Support/ClaudeCode' : '/etc/claude-code';
-  const own = (['local', 'project', 'user'] as const).map((scope) => settingsFile(scope, repo));
+  const own = new Set((['local', 'project', 'user'] as const).map((scope) => settingsFile(scope, repo)));
   return [join(managed, 'managed-settings.json'), ...own].flatMap((path) => {
     try {
       return { path, settings: readSettings(path) };

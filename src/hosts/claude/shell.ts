@@ -5,6 +5,7 @@ import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { ownEnvironment, type Variables } from '../../system/environment.js';
+import { noteActivity } from '../../task/activity.js';
 import { currentTask, openRepo } from '../../task/open.js';
 
 /** The repository and the task around a folder. Undefined outside any repository. */
@@ -25,6 +26,7 @@ export async function placeOf(cwd: string): Promise<{ repo: Repo; task: TaskReco
 export async function envHook(): Promise<string> {
   const task = (await placeOf('.'))?.task;
   if (!task) return '';
+  noteActivity(task);
   // A stranger may have committed programs to `node_modules/.bin`.
   const path = task.worktree.untrusted && { PATH: process.env.PATH ?? '' };
   return shellChanges({ ...environmentFor(task), ...path, ...tagFor(task, 'exec') });

@@ -1,0 +1,49 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { IsolateError } from '../../errors.js';
+import { defaultBranchRefs } from '../../resources/worktree/branch.js';
+import { fields, git } from '../../system/git.js';
+import type { TaskInfo } from '../../types.js';
+import { isOurs } from './handlers.js';
+import { readSettings } from './settings.js';
+
+const serversSchema = z.object({
+  mcpServers: z.optional(z.record(z.string(), z.object({ command: z.optional(z.string()) }))),
+});
+
+/**
+ * Gives the folder for a session. Claude Code runs, unasked, the hooks and servers that a worktree's files name, so a
+ * stranger's is let in only when it has none.
+ */
+export async function admit({ name, path, repo, state }: TaskInfo): Promise<string> {
+  if (state !== 'untrusted') return path;
+  const refusal = (why: string): IsolateError =>
+    new IsolateError(
+      'in_the_way',
+      `${name} is a stranger's code, and ${why}`,
+      `Read it in ${path}. If it is harmless, run \`isolate up ${name} --trust\` and try again.`,
+    );
+  const changed = await changedConfiguration(repo, path);
+  if (changed.length > 0) throw refusal(`changes files that Claude Code would act on: ${JSON.stringify(changed)}`);
+  // The project wrote these, but `pnpm install` or `./lint.sh` would run the stranger's version.
+  const starters = filesWithCommands(path);
+  if (starters.length > 0) throw refusal(`Claude Code would run the commands of ${starters.join(' and ')} on it.`);
+  return path;
+}
+
+async function changedConfiguration(repo: string, path: string): Promise<string[]> {
+  const pathspecs = ['**/.claude', '**/.claude/**', '**/.mcp.json'].map((glob) => `:(icase,glob)${glob}`);
+  const names = ['--format=', '--name-only', '-z', '-c', '--no-renames', '--no-show-signature', '--root'];
+  const range = ['--full-history', '--ignore-missing', await git(path, ['rev-parse', 'HEAD']), '--not'];
+  return [...new Set(fields(await git(repo, ['log', ...names, ...range, ...defaultBranchRefs, '--', ...pathspecs])))];
+}
+
+function filesWithCommands(checkout: string): string[] {
+  return ['.claude/settings.json', '.mcp.json'].filter((file) => {
+    const settings = readSettings(join(checkout, file));
+    const handlers = Object.values(settings.hooks ?? {}).flatMap((groups) => groups.flatMap(({ hooks = [] }) => hooks));
+    const servers = Object.values(serversSchema.parse(settings).mcpServers ?? {});
+    const commands = [...handlers.filter((handler) => !isOurs(handler)), ...servers];
+    return settings.statusLine !== undefined || commands.some(({ command }) => command !== undefined);
+  });
+}
