@@ -52,3 +52,16 @@ test('a command that must wait for another on its task says so', async () => {
   await box.run(root, 'sh', ['-c', ': > gate']);
   expect([(await making).state, (await removing).exitCode]).toEqual(['ready', 0]);
 });
+
+test('a database is copied while the install runs', async () => {
+  const box = sandbox();
+  const { files, step } = migrator(box);
+  const copied = `psql postgres -Atc "select 1 from pg_database where datdba = current_user::regrole" | grep -q 1`;
+  // The second install ends only once its task has a database, so one after the other would never end.
+  const install = `test "$ISOLATE_TASK" = first || until ${copied}; do sleep 0.05; done`;
+  const profile = { dependencies: { install }, databases: { main: { migrate: step } } };
+  const shop = await box.repo({ ...files, 'isolation.yaml': profile });
+
+  await box.json(shop, ['up', 'first']);
+  expect(await tablesOf((await box.json(shop, ['up', 'second'])).databases.main.url)).toEqual(['items']);
+});

@@ -31,7 +31,7 @@ const frameworks: Framework[] = [
   flagged('Vite', /^vite(?! (build|preview|optimize)\b)( |$)/, 5173, '--strictPort'),
   flagged('Vite', /^(react-router dev|remix vite:dev)\b/, 5173, '--strictPort'),
   flagged('Astro', /^astro dev\b/, 4321),
-  flagged('Nuxt', /^nux[ti] dev\b/, 3000),
+  { title: 'Nuxt', command: /^nux[ti] dev\b/, defaultPort: 3000, remark: 'takes PORT from here' },
 ];
 
 const nodeRunner = /^(node|nodemon|tsx|ts-node|ts-node-dev|tsnd|node-dev|bun|nest start|fastify start)( |$)/;
