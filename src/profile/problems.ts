@@ -1,5 +1,4 @@
 import * as z from 'zod/mini';
-import { serviceProblems, serviceReferences } from '../resources/services/problems.js';
 import { nearest } from '../system/suggest.js';
 import {
   earlyReferences,
@@ -10,6 +9,7 @@ import {
   textsIn,
 } from './references.js';
 import { type Profile, profileSchema } from './schema.js';
+import { serviceProblems, serviceReferences } from './services.js';
 
 export interface Problem {
   path: KeyPath;

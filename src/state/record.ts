@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { profileSchema } from '../profile/schema.js';
-import { dockerRecord, redisRecord } from '../resources/services/schema.js';
+import { dockerRecord, redisRecord } from './services.js';
 
 const strings = z.record(z.string(), z.string());
 

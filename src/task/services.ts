@@ -1,11 +1,11 @@
 // A task's Redis and containers. Whatever needs dockerode is loaded only for a task that has something on an engine.
 import { codeOf, IsolateError, messageOf } from '../errors.js';
 import { isCalledByStep } from '../processes/tags.js';
+import { parseComposeSlot, redisSlot } from '../profile/services.js';
 import type { LogSource } from '../resources/docker/logs.js';
 import type { DockerJob } from '../resources/docker/names.js';
 import { isRedisRunning, startRedis } from '../resources/redis/native.js';
 import { findDaemon, stopDaemon } from '../resources/services/daemon.js';
-import { parseComposeSlot, redisSlot } from '../resources/services/ports.js';
 import { homePath } from '../state/home.js';
 import type { Job } from '../state/job.js';
 import { recordPath } from '../state/tasks.js';

@@ -3,8 +3,8 @@ import { parse } from 'yaml';
 import * as z from 'zod/mini';
 import { IsolateError } from '../../errors.js';
 import type { Profile } from '../../profile/schema.js';
+import { composeSlot } from '../../profile/services.js';
 import { entryAt, namesIn, readText } from '../../system/files.js';
-import { composeSlot } from '../services/ports.js';
 
 type Compose = NonNullable<Profile['compose']>;
 

@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { ContainerInfo, Exec, Port } from 'dockerode';
 import { IsolateError } from '../../errors.js';
+import { composeSlot, referencedSlots } from '../../profile/services.js';
 import { together } from '../../system/async.js';
 import { redact } from '../../system/secrets.js';
 import { lastOutput } from '../docker/containers.js';
@@ -8,7 +9,6 @@ import type { Engine } from '../docker/engine.js';
 import { type DockerJob, partLabel } from '../docker/names.js';
 import { containersOf, serviceOf } from '../docker/owned.js';
 import { passwordsOf } from '../env/values.js';
-import { composeSlot, referencedSlots } from '../services/ports.js';
 import { greetingAt } from '../services/probe.js';
 
 /** How long a service with no health check has to open the ports that the profile uses. */

@@ -1,6 +1,6 @@
+import { composeSlot, parseComposeSlot } from '../../profile/services.js';
 import { isWithin } from '../../system/files.js';
 import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
-import { composeSlot, parseComposeSlot } from '../services/ports.js';
 import type { Model, Service } from './model.js';
 
 /** Changes the model so that it has no name, port or address in common with another copy of itself. */

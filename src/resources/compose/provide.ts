@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { textsIn } from '../../profile/references.js';
 import type { Profile } from '../../profile/schema.js';
+import { composeSlot } from '../../profile/services.js';
 import { saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import { entryAt } from '../../system/files.js';
@@ -9,7 +10,7 @@ import { runReporting } from '../docker/cli.js';
 import { type Engine, refusal, unless } from '../docker/engine.js';
 import type { DockerJob } from '../docker/names.js';
 import { containersOf, serviceOf } from '../docker/owned.js';
-import { composeSlot, withServicePorts } from '../services/ports.js';
+import { withServicePorts } from '../services/ports.js';
 import { stackFile } from '../services/values.js';
 import { checkStack, isOfStack, waitForStack } from './health.js';
 import { readModel, withCompose } from './model.js';

@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { type Role, tagFor } from '../../processes/tags.js';
 import type { TaskRecord } from '../../state/record.js';
+import type { DockerRecord } from '../../state/services.js';
 import { sharedEnvironment, type Variables, without } from '../../system/environment.js';
 import { nameOf } from '../docker/names.js';
 import { hostEnvironment } from '../env/inherited.js';
-import type { DockerRecord } from '../services/schema.js';
 
 /** A request travels in this variable, which unlike an argument is hidden from other users. */
 export const requestVariable = 'ISOLATE_INSIDE';

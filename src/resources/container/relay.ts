@@ -1,11 +1,11 @@
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { IsolateError } from '../../errors.js';
+import { redisSlot } from '../../profile/services.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Network } from '../docker/network.js';
 import { partsOf } from '../postgres/urls.js';
 import { ensureDaemon } from '../services/daemon.js';
-import { redisSlot } from '../services/ports.js';
 import { isLoopback } from '../services/values.js';
 
 /** Whether the engine's networks are on this machine itself, and not in a virtual one. */

@@ -1,6 +1,6 @@
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
-import type { DockerRecord } from '../services/schema.js';
+import type { DockerRecord } from '../../state/services.js';
 
 /** A job for a task that has something on a Docker engine. */
 export type DockerJob = Job & { docker: DockerRecord };

@@ -1,9 +1,9 @@
 import type { ContainerInfo } from 'dockerode';
 import type { TaskRecord } from '../../state/record.js';
+import type { DockerRecord } from '../../state/services.js';
 import { together, until } from '../../system/async.js';
 import { isWithin } from '../../system/files.js';
 import type { RemovedTask, ServiceInfo } from '../../types.js';
-import type { DockerRecord } from '../services/schema.js';
 import { isLive } from './containers.js';
 import { type Engine, unless } from './engine.js';
 import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';

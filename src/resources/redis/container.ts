@@ -1,11 +1,11 @@
 import { IsolateError } from '../../errors.js';
+import { redisSlot } from '../../profile/services.js';
 import { until } from '../../system/async.js';
 import { isRunning, lastOutput, onLoopback, runsWith, startContainer } from '../docker/containers.js';
 import type { Engine } from '../docker/engine.js';
 import { ensureImage } from '../docker/images.js';
 import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
 import type { Network } from '../docker/network.js';
-import { redisSlot } from '../services/ports.js';
 import { greetingAt } from '../services/probe.js';
 
 /** Runs the task's Redis from an image that, like the official ones, serves on 6379 and keeps its data in /data. */

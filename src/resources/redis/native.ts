@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { IsolateError } from '../../errors.js';
+import { redisSlot } from '../../profile/services.js';
 import type { TaskRecord } from '../../state/record.js';
 import { taskFolder } from '../../state/tasks.js';
 import { daemonLog, ensureDaemon, findDaemon } from '../services/daemon.js';
-import { redisSlot } from '../services/ports.js';
 
 const portOf = ({ ports }: TaskRecord): string => String(ports.services?.[redisSlot]);
 

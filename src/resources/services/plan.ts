@@ -1,8 +1,8 @@
 import type { TaskRecord } from '../../state/record.js';
+import type { DockerRecord, RedisRecord } from '../../state/services.js';
 import { findOnPath } from '../../system/files.js';
 import { publishedSlots } from '../compose/files.js';
 import { currentEngine } from '../docker/cli.js';
-import type { DockerRecord, RedisRecord } from './schema.js';
 
 type Plan = Pick<TaskRecord, 'id' | 'slug' | 'repo' | 'profile' | 'docker' | 'redis'>;
 

@@ -1,21 +1,7 @@
-import { referencesIn, textsIn } from '../../profile/references.js';
-import type { Profile } from '../../profile/schema.js';
+import { redisSlot, referencedSlots } from '../../profile/services.js';
 import type { PortsRecord, TaskRecord } from '../../state/record.js';
 
 type Plan = Pick<TaskRecord, 'profile' | 'docker'>;
-
-export const redisSlot = 'redis.port';
-export const composeSlot = (service: string, port: number): string => `compose.${service}.${port}`;
-
-export function parseComposeSlot(slot: string): { service: string; port: number } | undefined {
-  const [, service, port] = /^compose\.(.+)\.([1-9]\d{0,4})$/.exec(slot) ?? [];
-  return service && Number(port) <= 65_535 ? { service, port: Number(port) } : undefined;
-}
-
-/** The ports of compose services that the profile refers to. They are published even if the files do not say so. */
-export function referencedSlots(profile: Profile): string[] {
-  return [...new Set([...textsIn(profile)].flatMap(([, text]) => referencesIn(text)))].filter(parseComposeSlot);
-}
 
 /** Each port that a service needs, by the name of its reference, the most needed first. */
 function slotsOf({ profile, docker }: Plan): string[] {

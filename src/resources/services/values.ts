@@ -1,8 +1,8 @@
 import type { Values } from '../../profile/references.js';
+import { parseComposeSlot, redisSlot } from '../../profile/services.js';
 import type { TaskRecord } from '../../state/record.js';
 import { taskFolder } from '../../state/tasks.js';
 import type { Variables } from '../../system/environment.js';
-import { parseComposeSlot, redisSlot } from './ports.js';
 
 /** What a task's container calls the machine. */
 export const machineName = 'host.docker.internal';

@@ -1,6 +1,19 @@
-import type { KeyPath } from '../../profile/references.js';
-import type { Profile } from '../../profile/schema.js';
-import { parseComposeSlot, redisSlot, referencedSlots } from './ports.js';
+import { type KeyPath, referencesIn, textsIn } from './references.js';
+import type { Profile } from './schema.js';
+
+/** A port of a service goes by the name of its reference. */
+export const redisSlot = 'redis.port';
+export const composeSlot = (service: string, port: number): string => `compose.${service}.${port}`;
+
+export function parseComposeSlot(slot: string): { service: string; port: number } | undefined {
+  const [, service, port] = /^compose\.(.+)\.([1-9]\d{0,4})$/.exec(slot) ?? [];
+  return service && Number(port) <= 65_535 ? { service, port: Number(port) } : undefined;
+}
+
+/** The ports of compose services that the profile refers to. They are published even if the files do not say so. */
+export function referencedSlots(profile: Profile): string[] {
+  return [...new Set([...textsIn(profile)].flatMap(([, text]) => referencesIn(text)))].filter(parseComposeSlot);
+}
 
 /** The `redis.*` and `compose.*` references that a profile may use. */
 export function serviceReferences(profile: Profile): string[] {
