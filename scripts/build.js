@@ -7,6 +7,15 @@ import { build, transform } from 'esbuild';
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, minifySyntax: true };
 
+// dockerode loads these for ssh and BuildKit, which we never ask of it. They would take most of its time to load.
+const withoutUnused = {
+  name: 'without-unused',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(ssh2|protobufjs|@grpc\/.*)$/ }, ({ path }) => ({ path, namespace: 'empty' }));
+    bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: '' }));
+  },
+};
+
 const { outputFiles } = await build({
   ...target,
   entryPoints: {
@@ -26,7 +35,8 @@ const { outputFiles } = await build({
   splitting: true,
   format: 'esm',
   alias: { 'require-addon': './scripts/require-addon.cjs' },
-  external: ['fs-native-extensions/package', 'dockerode', 'pg-native', 'vitest'],
+  external: ['fs-native-extensions/package', 'pg-native', 'vitest'],
+  plugins: [withoutUnused],
   // To learn that it is not on Cloudflare, pg would make a Response, which loads all of Node's fetch.
   define: { PACKAGE_VERSION: JSON.stringify(version), Response: 'undefined' },
   write: false,

@@ -62,11 +62,13 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
   if (hasFolder && (await runTeardownSteps(job))) findings = await check(false);
 
   const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
-  const branchDeleted = await removeWorktree(job, findings.history);
-  const [databases, services] = await together([
-    releaseDatabases(job, force === true && isPastSaving),
+  const removal = removeWorktree(job, findings.history);
+  const [branchDeleted, databases, services] = await together([
+    removal,
+    removal.then(() => releaseDatabases(job, force === true && isPastSaving)),
+    // Containers take the longest to remove, so they do not wait for the folder.
     releaseServices(job),
-    releaseFiles(job),
+    removal.then(() => releaseFiles(job)),
   ]);
   releaseRange(task.ports, recordPath(repo.id, task.slug));
   forgetTask(task);
