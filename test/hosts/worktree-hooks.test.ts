@@ -66,6 +66,20 @@ test("each command takes its folder's variables, and never keeps those of the se
   expect((await startSession(box, join(box.root, 'plain'))).context).toContain('isolate adopt');
 });
 
+test("a task whose record cannot be read says so, and does not fall back on the session's database", async () => {
+  const { box, repo } = await setUp();
+  const path = await create(box, repo, 'fix');
+  const [id] = fs.readdirSync(join(box.home, 'repos'));
+  write(box.home, { [`repos/${id}/tasks/fix.json`]: '{' });
+  const url = 'postgres://127.0.0.1:1/main';
+  const session = await startSession(box, path, { DATABASE_URL: url });
+
+  expect(session.context).toContain('fix.json');
+  const echo = 'echo "[$DATABASE_URL]"';
+  expect(await session.run(path, echo)).toMatchObject({ stdout: '[]', stderr: expect.stringContaining('fix.json') });
+  expect((await session.run(repo, echo)).stdout).toBe(`[${url}]`);
+});
+
 test("no session starts in a stranger's code while the project's own hooks or servers would run it", async () => {
   const { box, repo } = await setUp();
   const settings = (command) => ({ hooks: { SessionStart: [{ hooks: [{ type: 'command', command }] }] } });
@@ -142,13 +156,24 @@ test('remove touches nothing but the top folder of a task', async () => {
   const { box, repo, names } = await setUp({ 'src/a.txt': '' });
   const path = await create(box, repo, 'shop');
   await box.git(repo, 'worktree', 'add', '--detach', '../plain');
-  const statuses = { [repo]: 3, '.': 3, '../plain': 3, '..': 0, shop: 0, [join(path, 'src')]: 0, '': 2 };
+  await box.git(repo, 'worktree', 'add', '--detach', '../adopted');
+  await box.json(repo, ['adopt', '../adopted']);
+  const statuses = {
+    [repo]: 3,
+    '.': 3,
+    '../plain': 3,
+    '../adopted': 3,
+    '..': 0,
+    shop: 0,
+    [join(path, 'src')]: 0,
+    '': 2,
+  };
   for (const [worktree_path, status] of Object.entries(statuses)) {
     expect((await runHook(box, 'remove', { worktree_path }, { cwd: repo })).exitCode, worktree_path).toBe(status);
   }
   expect((await runHook(box, 'remove', { cwd: path }, { cwd: path })).exitCode).toBe(2);
   for (const folder of [repo, path, join(box.root, 'plain')]) expect(exists(folder, 'src/a.txt')).toBe(true);
-  expect(await names()).toEqual(['shop']);
+  expect((await names()).sort()).toEqual(['adopted', 'shop']);
 });
 
 test('remove leaves a clean task that has a shell or another agent in it, is locked, or is being created', async () => {

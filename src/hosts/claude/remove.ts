@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { IsolateError, messageOf } from '../../errors.js';
 import type { OnProgress } from '../../progress.js';
+import { isWorktreeOf } from '../../resources/worktree/location.js';
 import { readTasks } from '../../state/tasks.js';
 import { entryAt, realPath } from '../../system/files.js';
 import { down } from '../../task/down.js';
@@ -34,6 +35,10 @@ async function removeTaskAt(path: string, cwd: string, onProgress: OnProgress): 
     throw new IsolateError('in_the_way', `${path} is not the folder of a task, and was left as it is.`, hint);
   }
   const { name } = task;
+  if (task.worktree.adopted && isWorktreeOf(task.worktree, path)) {
+    const message = `${name} was adopted, so its folder is not this session's to remove.`;
+    throw new IsolateError('in_the_way', message, `\`isolate down ${name}\` releases its ports and databases.`);
+  }
   const inUse = (why: string): IsolateError =>
     new IsolateError('in_the_way', `${name} ${why}.`, `Run \`isolate down ${name}\` when it is free.`);
   if ((await stateOf(task)) === 'creating') throw inUse('is still being created');

@@ -11,7 +11,7 @@ import { reportStale } from '../../task/health.js';
 import { wake } from '../../task/wake.js';
 import { briefing } from './briefing.js';
 import { readEvent } from './events.js';
-import { placeOf, shellChanges } from './shell.js';
+import { placeOf, shellChanges, unreadableRecord } from './shell.js';
 
 /** `SessionStart`: has the session's commands take their variables from their folder, and tells the agent of its task. */
 export async function sessionStartHook(event: string, onProgress: OnProgress): Promise<string> {
@@ -50,6 +50,8 @@ async function contextFor(cwd: string, hookEventName: string, onProgress: OnProg
   const answer = (additionalContext: string): string =>
     JSON.stringify({ hookSpecificOutput: { hookEventName, additionalContext } });
   if (!task) {
+    const problem = unreadableRecord(repo);
+    if (problem) return answer(problem);
     const isWorktree =
       repo.id !== undefined && !repo.bare && repo.checkout !== undefined && repo.checkout !== repo.path;
     const text =

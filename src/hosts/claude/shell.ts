@@ -1,10 +1,13 @@
+import { basename } from 'node:path';
 import { codeOf } from '../../errors.js';
 import { tagFor } from '../../processes/tags.js';
 import { quoteForShell } from '../../profile/shell.js';
+import { standInsFor } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
-import { ownEnvironment, type Variables } from '../../system/environment.js';
+import { readTasks } from '../../state/tasks.js';
+import { ownEnvironment, type Variables, without } from '../../system/environment.js';
 import { noteActivity } from '../../task/activity.js';
 import { currentTask, openRepo } from '../../task/open.js';
 
@@ -24,12 +27,30 @@ export async function placeOf(cwd: string): Promise<{ repo: Repo; task: TaskReco
  * goes with the task. It takes no lock and starts nothing, since the command may be in a sandbox.
  */
 export async function envHook(): Promise<string> {
-  const task = (await placeOf('.'))?.task;
-  if (!task) return '';
+  const place = await placeOf('.');
+  if (!place?.task) return place ? withoutRecord(place.repo) : '';
+  const { task } = place;
   noteActivity(task);
   // A stranger may have committed programs to `node_modules/.bin`.
   const path = task.worktree.untrusted && { PATH: process.env.PATH ?? '' };
   return shellChanges({ ...environmentFor(task), ...path, ...tagFor(task, 'exec') });
+}
+
+/** Why the task in this checkout is not known, when that is because its record is damaged or of a newer version. */
+export function unreadableRecord({ id, path, checkout }: Repo): string | undefined {
+  if (id === undefined || checkout === undefined || checkout === path) return undefined;
+  const problems: string[] = [];
+  const isHere = (slug: string): boolean => slug === basename(checkout);
+  readTasks(id, ({ message, hint }) => problems.push(`${message} ${hint}`), isHere);
+  return problems[0];
+}
+
+/** The session's own connection URLs would outrank the task's env files, and lead to the parent's database. */
+function withoutRecord(repo: Repo): string {
+  const problem = unreadableRecord(repo);
+  if (!problem) return '';
+  const inherited = Object.keys(standInsFor(ownEnvironment(), () => false));
+  return `${shellChanges(without(ownEnvironment(), (key) => inherited.includes(key)))}echo ${quoteForShell(problem)} >&2`;
 }
 
 /** Shell code that turns our environment into `wanted`. */
