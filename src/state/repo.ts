@@ -58,6 +58,8 @@ export async function findRepo(cwd = '.'): Promise<Repo> {
   const { stdout, stderr } = await tryGit(resolve(cwd), ['rev-parse', ...questions]);
   const [gitDir, ownGitDir, top] = stdout.split('\n');
   if (!gitDir) {
+    if (!entryAt(resolve(cwd)))
+      throw new IsolateError('usage', `There is no folder ${resolve(cwd)}.`, 'Correct the path.');
     const hint = stderr.includes('ENOENT') ? 'Install git 2.36 or later.' : 'Run it in one, or pass -C <folder>.';
     throw new IsolateError('not_a_repository', `${resolve(cwd)} is not in a git repository: ${stderr.trim()}`, hint);
   }

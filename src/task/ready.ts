@@ -2,6 +2,7 @@ import { IsolateError } from '../errors.js';
 import { isCalledByStep } from '../processes/tags.js';
 import type { Job } from '../state/job.js';
 import type { TaskOptions } from '../types.js';
+import { noteActivity } from './activity.js';
 import { stateOf } from './health.js';
 import { openTask, withTask } from './open.js';
 
@@ -19,7 +20,7 @@ export async function openReadyTask(options: TaskOptions): Promise<Job> {
 export async function requireReady({ task }: Job): Promise<void> {
   const { name, failure } = task;
   const state = await stateOf(task);
-  if (state === 'ready') return;
+  if (state === 'ready') return noteActivity(task);
   if (state === 'untrusted') {
     const hint = `Read its files, then run \`isolate up ${name} --trust\`.`;
     throw new IsolateError('task_not_ready', `${name} holds a stranger's code, and is not trusted.`, hint);

@@ -139,3 +139,18 @@ test('gc --global --force frees the runtime of a deleted repository, and leaves 
   expect([read(path, 'draft.txt'), exists(box.main)]).toEqual(['mine', false]);
   expect((await box.json(box.root, ['list', '--global'])).tasks).toEqual([]);
 });
+
+test('a command in a task counts as activity', async () => {
+  const box = await shop();
+  await Promise.all([box.up('used'), box.up('idle')]);
+  await box.run(box.root, 'find', ['.', '-exec', 'touch', '-h', '-d', '3 days ago', '{}', '+'], { reject: true });
+  for (const file of fs.readdirSync(box.home, { recursive: true }).filter((name) => /tasks\/\w+\.json$/.test(name))) {
+    const before = new Date(Date.now() - 3 * 86_400_000);
+    write(box.home, { [file]: { ...JSON.parse(read(box.home, file)), createdAt: before.toISOString() } });
+    fs.utimesSync(join(box.home, file), before, before);
+  }
+  await box.json(box.main, ['exec', 'used', '--', 'true']);
+
+  expect(names((await gc(box, '--older-than', '1d')).tasks)).toEqual(['idle']);
+  expect((await box.fails(2, 'adopt', 'nowhere')).message).toContain('There is no folder');
+});
