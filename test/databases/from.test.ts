@@ -38,9 +38,7 @@ test.each([
   const one = await up('one');
   expect([await tablesOf(one.url), await items(one.url)]).toEqual([['items', 'orders'], ['first']]);
   expect(await column(one.url, 'show search_path')).toEqual(['public, migrator']);
-  expect(one.notices).toEqual(
-    kind === builtIn ? [expect.stringContaining('needs a superuser')] : [expect.stringContaining('SERVER_URL')],
-  );
+  expect(one.notices).toEqual(kind === builtIn ? [expect.stringContaining('needs a superuser')] : []);
   await addItem(one.url, 'mine');
   await developer.query('commit');
 
