@@ -96,6 +96,51 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect((await engine.inventory()).volumes).toContain('isolate-test-outside');
   });
 
+  test('a data folder that the engine would make for root becomes a volume, and committed folders stay', async () => {
+    const db = webService({ volumes: ['./pgdata:/var/lib/postgresql/data', './seeds:/data'] });
+    const reader = webService({ volumes: ['./pgdata:/copy:ro'] });
+    const { json, sh } = await projectOn(engine, { ...stackOf({ db, reader }), 'seeds/one': 'seed' });
+    const before = await engine.inventory();
+    const { path, notices } = await json(['up', 'fix']);
+    expect(notices).toEqual([expect.stringContaining('keeps pgdata in a volume')]);
+    await sh('fix', 'docker compose exec -T db cp /data/one /var/lib/postgresql/data');
+
+    await json(['up', 'fix']);
+    expect(await sh('fix', 'docker compose exec -T reader cat /copy/one')).toBe('seed');
+    expect(exists(path, 'pgdata')).toBe(false);
+    await json(['down', 'fix']);
+    expect(await engine.inventory()).toEqual(before);
+  });
+
+  test('a file in a subfolder gets variables and secrets from the top .env and from its own', async () => {
+    const web = webService({ environment: { WHAT: '${TOP} ${BOTH}' }, secrets: ['key'] });
+    const { box, repo, json, sh } = await projectOn(engine, {
+      'infra/compose.yaml': { services: { web }, secrets: { key: { environment: 'KEY' } } },
+      'infra/.env': 'BOTH=near\n',
+      'isolation.yaml': { compose: { files: ['infra/compose.yaml'], services: ['web'] } },
+    });
+    await box.git(repo, 'add', '--force', 'infra/.env');
+    await box.commit(repo);
+    write(repo, { '.env': 'TOP=top\nBOTH=far\nKEY=hunter2\n' });
+    await json(['up', 'fix', '--base', 'head']);
+    const script = `docker compose exec -T web sh -c 'echo $WHAT $(cat /run/secrets/key)'`;
+    expect(await sh('fix', script)).toBe('top near hunter2');
+  });
+
+  test("replicas do not fight over a port, and a port of a service on another's network is refused", async () => {
+    const services = {
+      web: webService({ ports: ['80'], deploy: { replicas: 2 } }),
+      side: { image: 'isolate-test/busybox', command: 'true', network_mode: 'service:web' },
+    };
+    const { box, json } = await projectOn(engine, stackOf(services));
+    const { path, notices } = await json(['up', 'fix']);
+    expect(notices).toEqual([expect.stringContaining('web runs once')]);
+
+    await box.commit(path, stackOf(services, { env: { SIDE: '${compose.side.81}' } }));
+    const { error } = await json(['up', 'fix'], { status: 2 });
+    expect(error.hint).toContain('Refer to that port of web');
+  });
+
   test('up follows edits and keeps the data, a slow port is waited for, and logs follow', async () => {
     const late = {
       command: ['sh', '-c', 'sleep 1; echo "serving $$WHAT"; exec httpd -f -v -h /data'],

@@ -1,8 +1,10 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { IsolateError } from '../../errors.js';
 import { tagFor } from '../../processes/tags.js';
 import type { Profile } from '../../profile/schema.js';
+import type { TaskRecord } from '../../state/record.js';
 import { type Variables, without } from '../../system/environment.js';
 import { entryAt, findOnPath } from '../../system/files.js';
 import { type ProgramResult, runProgram } from '../../system/program.js';
@@ -18,6 +20,7 @@ const labels = z.optional(z.record(z.string(), z.string()));
 const settings = z.optional(z.record(z.string(), z.unknown()));
 
 const attachment = z.nullable(z.looseObject({ aliases: texts, ipv4_address: text, ipv6_address: text }));
+const mount = z.looseObject({ type: text, source: text, target: text, read_only: z.optional(z.boolean()) });
 const serviceSchema = z.looseObject({
   image: text,
   build: z.optional(z.looseObject({ labels, tags: texts })),
@@ -29,7 +32,9 @@ const serviceSchema = z.looseObject({
   ports: z.optional(z.array(z.looseObject({ target: z.number(), protocol: text }))),
   networks: z.optional(z.record(z.string(), attachment)),
   network_mode: text,
-  volumes: z.optional(z.array(z.looseObject({ type: text, source: text, read_only: z.optional(z.boolean()) }))),
+  volumes: z.optional(z.array(mount)),
+  scale: z.optional(z.number()),
+  deploy: z.optional(z.looseObject({ replicas: z.optional(z.number()) })),
   volumes_from: texts,
   healthcheck: z.optional(z.looseObject({ disable: z.optional(z.boolean()) })),
 });
@@ -51,6 +56,20 @@ const modelSchema = z.looseObject({
 export type Model = z.output<typeof modelSchema>;
 export type Service = z.output<typeof serviceSchema>;
 
+/** The folder that the files' relative paths start from. */
+function projectFolder({ profile: { compose }, worktree }: TaskRecord): string {
+  const own = compose && filesOf(compose, worktree.path).find((file) => !isReadyMade(file));
+  return own ? dirname(pathOf(own, worktree.path)) : worktree.path;
+}
+
+/** A file in a subfolder often counts on the top `.env`. Secrets are read from these only when the stack starts. */
+function envFileOptions(task: TaskRecord): string[] {
+  const paths = [...new Set([task.worktree.path, projectFolder(task)])].map((folder) => join(folder, '.env'));
+  return paths
+    .filter((path) => existsSync(path) && !entryAt(path)?.isDirectory())
+    .flatMap((path) => ['--env-file', path]);
+}
+
 /** Runs Compose for the task, as Docker's plugin or else as a program of its own. */
 export async function withCompose(
   { task, docker }: DockerJob,
@@ -58,11 +77,15 @@ export async function withCompose(
 ): Promise<ProgramResult> {
   const own = without(environmentFor(task), (key) => /^COMPOSE_(FILE|PROFILES)$/.test(key));
   const env = { ...environmentAt(docker.host, own), ...tagFor(task, 'step') };
-  const options = ['--ansi', 'never', '--project-name', docker.project];
+  const options = ['--ansi', 'never', '--project-name', docker.project, ...envFileOptions(task)];
   const result = await run(['docker', 'compose', ...options], env);
   if (result.status === 0 || !/unknown flag: --ansi|not a docker command/.test(result.stderr)) return result;
   if (findOnPath('docker-compose')) return run(['docker-compose', ...options], env);
-  throw new IsolateError('docker_unavailable', 'Docker has no Compose plugin.', 'Install Docker Compose 2 or later.');
+  throw new IsolateError(
+    'docker_unavailable',
+    'Docker has no Compose plugin.',
+    'Install Docker Compose 2.17 or later.',
+  );
 }
 
 /** Has Compose read the task's files. Gives the chosen services, with those that they depend on. */
@@ -76,8 +99,7 @@ export async function readModel(job: DockerJob, compose: NonNullable<Profile['co
     throw new IsolateError('invalid_profile', `${worktree.path} has no ${missing}.`, hint);
   }
 
-  const own = paths[files.findIndex((file) => !isReadyMade(file))];
-  const sources = ['--project-directory', own ? dirname(own) : worktree.path, ...paths.flatMap((path) => ['-f', path])];
+  const sources = ['--project-directory', projectFolder(job.task), ...paths.flatMap((path) => ['-f', path])];
   const { status, stdout, stderr } = await withCompose(job, ([file = '', ...args], env) =>
     runProgram(file, [...args, ...sources, 'config', '--format', 'json', ...compose.services], { env }),
   );

@@ -1,12 +1,15 @@
-import { composeSlot, parseComposeSlot } from '../../profile/services.js';
+import { IsolateError } from '../../errors.js';
+import { composeSlot, parseComposeSlot, referencedSlots } from '../../profile/services.js';
 import { isWithin } from '../../system/files.js';
 import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
+import { keepDataInVolumes } from './data.js';
 import type { Model, Service } from './model.js';
 
 /** Changes the model so that it has no name, port or address in common with another copy of itself. */
 export function privatise(job: DockerJob, model: Model): void {
   const { task, docker, progress } = job;
   model.name = docker.project;
+  keepDataInVolumes(job, model);
   for (const [key, resource] of [...Object.entries(model.networks ?? {}), ...Object.entries(model.volumes ?? {})]) {
     if (resource.external) continue;
     resource.name = `${docker.project}_${key}`;
@@ -29,8 +32,12 @@ export function privatise(job: DockerJob, model: Model): void {
     service.labels = { ...service.labels, ...labelsFor(task, 'compose') };
     // With `always`, a stopped task would come back whenever the engine restarts.
     if (service.restart === 'always') service.restart = 'unless-stopped';
-    service.ports = portsOf(job, name, service);
     attach(job, model, service);
+    service.ports = portsOf(job, name, service);
+    if (service.ports?.length && (service.scale ?? service.deploy?.replicas ?? 1) > 1) {
+      Object.assign(service, { scale: undefined, deploy: { ...service.deploy, replicas: 1 } });
+      progress.notice(`${name} runs once in the task, since its replicas cannot share the task's ports.`);
+    }
   }
   for (const [, service] of services) Object.assign(service, { container_name: undefined, profiles: undefined });
   if (task.profile.container) {
@@ -63,13 +70,24 @@ function attach({ task }: DockerJob, model: Model, service: Service): void {
 }
 
 function portsOf({ task, progress }: DockerJob, name: string, service: Service): Service['ports'] {
-  if (service.network_mode === 'host') return undefined;
   const slots = task.ports.services ?? {};
   const declared = service.ports ?? [];
   const referenced = Object.keys(slots).flatMap((slot) => {
     const { service: owner, port = 0 } = parseComposeSlot(slot) ?? {};
     return owner === name && !declared.some(({ target }) => target === port) ? [{ target: port, protocol: 'tcp' }] : [];
   });
+  const { network_mode: mode = '' } = service;
+  if (/^(host$|none$|service:|container:)/.test(mode)) {
+    const slot = referencedSlots(task.profile).find((used) => parseComposeSlot(used)?.service === name);
+    if (!slot) return undefined;
+    throw new IsolateError(
+      'invalid_profile',
+      `\${${slot}} cannot lead to ${name}, which has \`network_mode: ${mode}\` and so no ports of its own.`,
+      mode.startsWith('service:')
+        ? `Refer to that port of ${mode.slice('service:'.length)}, and list it under \`compose.services\`.`
+        : 'Change that in a second file under `compose.files`, or remove the reference.',
+    );
+  }
   const distinct = new Map([...declared, ...referenced].map((port) => [`${port.target}/${port.protocol}`, port]));
   return [...distinct.values()].flatMap(({ target, protocol }) => {
     const published = slots[composeSlot(name, target)];
