@@ -17,6 +17,9 @@ interface Context {
 interface TestConfig {
   setupFiles?: string | string[];
   sequence?: object;
+  projects?: unknown;
+  /** The name of `projects` before Vitest 3.2. */
+  workspace?: unknown;
 }
 
 export interface IsolatePlugin {
@@ -33,6 +36,7 @@ export function isolate({ database, per }: IsolateOptions = {}): IsolatePlugin {
 
     config(config: { test?: TestConfig }) {
       const { test } = config;
+      requireHeir(test?.projects ?? test?.workspace);
       // Ours must have finished before the project's own, which may open a connection.
       const setupFiles = [join(import.meta.dirname, 'vitest-setup.js'), ...[test?.setupFiles ?? []].flat()];
       config.test = { ...test, setupFiles, sequence: { ...test?.sequence, setupFiles: 'list' } };
@@ -51,4 +55,15 @@ export function isolate({ database, per }: IsolateOptions = {}): IsolatePlugin {
       vitest.onClose(desk.close);
     },
   };
+}
+
+/** Projects get no plugin from the root unless they extend it, and their tests would use the developer's database. */
+function requireHeir(projects: unknown): void {
+  // A function or a promise cannot be looked into here.
+  const mayInherit = (project: unknown): boolean =>
+    typeof project === 'function' || project instanceof Promise || Boolean(Object(project).extends);
+  if (projects === undefined || [projects].flat().some(mayInherit)) return;
+  throw new TypeError(
+    'No Vitest project inherits isolate(), so no test would get a database. Move it to the `plugins` of each project that needs one, or give those `extends: true`.',
+  );
 }

@@ -112,7 +112,8 @@ test('with one line of configuration, each Vitest file or worker has its own dat
       ...Object.fromEntries(['a', 'b', 'c'].map((name) => [`${name}.test.mjs`, testFile])),
       'setup.mjs': 'globalThis.seenBySetup = process.env.DATABASE_URL;',
       'vitest.config.mjs': `import { isolate } from 'worktree-isolation/vitest';
-        export default { plugins: [isolate({ per: process.env.PER })], test: { setupFiles: 'setup.mjs' } };`,
+        const projects = process.env.PROJECTS && JSON.parse(process.env.PROJECTS);
+        export default { plugins: [isolate({ per: process.env.PER })], test: { setupFiles: 'setup.mjs', projects } };`,
     }),
   );
   const modules = installPackage(box);
@@ -134,6 +135,9 @@ test('with one line of configuration, each Vitest file or worker has its own dat
   const { path } = await up('one');
   expect(await vitest(path, ['--maxWorkers=1', '--pool=threads'], { PER: 'worker' })).toBe('2 3 4 ');
   expect(await vitest(path, ['--maxWorkers=1', '--no-isolate'])).toBe('2 3 4 ');
+  const inProject = (project) => vitest(repo, ['a.test'], { PROJECTS: JSON.stringify([project]) });
+  expect(await inProject({ test: { name: 'api' } })).toContain('No Vitest project inherits isolate()');
+  expect(await inProject({ extends: true, test: { name: 'api' } })).toBe('2 ');
   expect(runs()).toHaveLength(1);
   write(repo, { 'migrations/002.sql': 'create tabel orders ()' });
   expect(await vitest(repo, ['--maxWorkers=1'])).toMatch(/syntax error at or near "tabel".*run the tests again/s);
