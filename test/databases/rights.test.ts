@@ -6,6 +6,8 @@ import { addItem, asSuperuser, builtIn, items, shop, sql, sqlScript, withRoles }
 const setting = (name, value) =>
   `do $$ begin execute format('alter database %I set ${name} = ${value}', current_database()); end $$;`;
 const privileged = `create table items (name text); create extension postgres_fdw; ${setting('app.tier', 'gold')}
+  create server far foreign data wrapper postgres_fdw;
+  create user mapping for current_user server far options (user 'o''neil');
   create function noop() returns event_trigger language plpgsql as 'begin end';
   create event trigger watch on ddl_command_end execute function noop();`;
 const isSuperuser = async (url) => (await column(url, 'show is_superuser'))[0] === 'on';
@@ -28,6 +30,10 @@ test.each([builtIn, asSuperuser])("on %s, a step has a superuser's rights for it
     ['gold'],
     ['seed'],
     false,
+  ]);
+
+  expect(await column(url, 'select umoptions from pg_user_mappings where usename = current_user')).toEqual([
+    ["user=o'neil"],
   ]);
 
   await addItem(url, 'kept');

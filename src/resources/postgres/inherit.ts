@@ -71,7 +71,7 @@ export function handOver(server: Server, name: string, from: string, to: string)
 const objectKind = `CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' WHEN 'f' THEN 'FUNCTIONS'
   WHEN 'T' THEN 'TYPES' WHEN 'n' THEN 'SCHEMAS' ELSE 'LARGE OBJECTS' END`;
 
-/** Statements that carry over what REASSIGN OWNED does not: the role's policies and its default privileges. */
+/** Statements that carry over what REASSIGN OWNED does not: the role's policies, default privileges and user mappings. */
 const leftByReassign = `SELECT statement FROM (
   SELECT 1 AS turn, format('ALTER POLICY %I ON %s TO %s', polname, polrelid::regclass,
     array_to_string(array_replace(polroles, $1::regrole::oid, $2::regrole::oid)::regrole[], ', ')) AS statement
@@ -83,4 +83,8 @@ const leftByReassign = `SELECT statement FROM (
   SELECT 3, format('ALTER DEFAULT PRIVILEGES FOR ROLE %s %s GRANT %s ON %s TO %s %s', $2::regrole,
     'IN SCHEMA ' || nullif(defaclnamespace, 0)::regnamespace, privilege_type, ${objectKind}, ${grantee}, ${grantOption})
   FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = $1::regrole AND grantee <> defaclrole
+  UNION ALL
+  SELECT 4, format('CREATE USER MAPPING FOR %s SERVER %I %s', $2::regrole, srvname, (SELECT
+    'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(umoptions)))
+  FROM pg_user_mappings WHERE umuser = $1::regrole
 ) repairs ORDER BY turn`;
