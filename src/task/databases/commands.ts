@@ -2,6 +2,7 @@ import { saveEdition } from '../../caches/copies.js';
 import { IsolateError } from '../../errors.js';
 import { dropDatabase, sizeOf } from '../../resources/postgres/databases.js';
 import { databaseName } from '../../resources/postgres/urls.js';
+import type { Job } from '../../state/job.js';
 import { saveTask } from '../../state/tasks.js';
 import { hash, randomId } from '../../system/hash.js';
 import { reportStale } from '../health.js';
@@ -14,12 +15,19 @@ import { findOwn, type Site, withSite } from './site.js';
 import { requireSnapshot, restoreSnapshot, snapshotsOf, takeSnapshot } from './snapshots.js';
 import type { DatabaseInfo, DatabaseList, DatabaseOptions, DatabaseResult, SnapshotOptions } from './types.js';
 
+/** An untrusted task has no profile yet, which must not be taken for one with no database. */
+async function openTrusted(options: DatabaseOptions): Promise<Job> {
+  const job = await openTask(options);
+  if (job.task.worktree.untrusted) await (await import('../ready.js')).requireReady(job);
+  return job;
+}
+
 /** Runs `work` on one database of a task. It gives the name of the snapshot that it concerned, if any. */
 async function onDatabase(
   options: DatabaseOptions,
   work: (site: Site, key: string) => Promise<string | null>,
 ): Promise<DatabaseResult> {
-  const job = await openTask(options);
+  const job = await openTrusted(options);
   chooseKey(job.task, options.database);
   return holdTask(job, (place) =>
     withSite(place, async (site) => {
@@ -100,7 +108,7 @@ export function discardSnapshot(options: SnapshotOptions & { snapshot: string })
 
 /** The databases of a task, each with its snapshots. */
 export async function listDatabases(options: DatabaseOptions = {}): Promise<DatabaseList> {
-  const job = await openTask(options);
+  const job = await openTrusted(options);
   const { task } = job;
   const keys =
     options.database === undefined ? Object.keys(task.profile.databases) : [chooseKey(task, options.database)];
