@@ -4,7 +4,7 @@ import { expand, type Values } from '../profile/references.js';
 import type { Profile } from '../profile/schema.js';
 import type { Progress } from '../progress.js';
 import { detectProject, installCommand as packageCommand } from '../resources/dependencies/managers.js';
-import { completeUrl } from '../resources/postgres/plan.js';
+import { completeUrl } from '../resources/postgres/complete-url.js';
 import { findPrograms, installCommand, programsIn } from '../resources/postgres/programs.js';
 import { withServer } from '../resources/postgres/server.js';
 import { homePath } from '../state/home.js';

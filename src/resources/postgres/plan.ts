@@ -10,8 +10,6 @@ import { choosePrograms } from './programs.js';
 import { privatePrefix } from './running.js';
 import { serverKey, urlFor } from './urls.js';
 
-export { completeUrl };
-
 type Identity = Pick<TaskRecord, 'id' | 'slug' | 'repo'>;
 
 /** Names the server, role and databases of a task. A task stays on the server that it began on. */
