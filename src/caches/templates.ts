@@ -16,6 +16,7 @@ import { type History, parseComment } from '../resources/postgres/label.js';
 import { buildWithRights, type Target } from '../resources/postgres/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
 import { identifier, type Server } from '../resources/postgres/server.js';
+import type { OnWait } from '../resources/postgres/session.js';
 import { serverKey, urlFor } from '../resources/postgres/urls.js';
 import { readRepoEntry } from '../state/repo.js';
 import { hash, randomId } from '../system/hash.js';
@@ -71,24 +72,28 @@ export class Templates {
   async #use<T>(layer: Layer, use: (template: Template) => Promise<T>): Promise<T> {
     const { admin } = this.#server;
     const name = this.#nameOf(layer.key);
+    const onWait: OnWait = (wait) =>
+      this.#progress.step(`wait for another command to build ${layer.database}`, () => wait);
+    const useIfReady = async (): Promise<{ result: T } | undefined> => {
+      const template = await this.#ready(name);
+      if (template) noteUse(this.#repoId, name);
+      return template && { result: await use(template) };
+    };
     // Copies are made side by side, under a lock that they share.
     for (;;) {
-      const used = await admin.withSharedLock(name, async () => {
-        const template = await this.#ready(name);
-        if (template) noteUse(this.#repoId, name);
-        return template && { result: await use(template) };
-      });
+      const used = await admin.withSharedLock(name, useIfReady, onWait);
       if (used) return used.result;
-      await this.#buildOnce(layer, name);
+      await this.#buildOnce(layer, name, onWait);
     }
   }
 
   /** Those who wait for a build queue on a second lock, so that none of them holds up the first copies. */
-  #buildOnce(layer: Layer, name: string): Promise<void> {
+  #buildOnce(layer: Layer, name: string, onWait: OnWait): Promise<void> {
     const { admin } = this.#server;
-    return admin.withLock(`${name} queue`, async () => {
+    const buildIfMissing = async (): Promise<void> => {
       if (!(await this.#ready(name))) await admin.withLock(name, () => this.#build(layer, name));
-    });
+    };
+    return admin.withLock(`${name} queue`, buildIfMissing, onWait);
   }
 
   #nameOf(key: string): string {

@@ -62,6 +62,27 @@ test('up migrates in place only where that is like starting over, and else keeps
   await expectNothingLeft();
 });
 
+test('a migration that fails on a schema changed by hand is rebuilt, and one that fails on rows names the way out', async () => {
+  const { up, isolate, failure } = await shop(builtIn);
+  const { url, path } = await up('one');
+  await query(url, "insert into items values ('mine'); create table orders (pushed int)");
+  write(path, { 'migrations/002.sql': 'create tabel orders ()' });
+  await failure('up', 'one');
+  expect(await items(url)).toEqual(['mine']);
+  write(path, { 'migrations/002.sql': 'create table orders (id int)' });
+  expect((await up('one')).notices).toEqual([expect.stringContaining('its schema was changed outside `isolate up`')]);
+  expect(await query(url, 'select id from orders')).toEqual([]);
+
+  await addItem(url, 'again');
+  write(path, { 'migrations/003.sql': 'alter table items add price int not null' });
+  expect((await failure('up', 'one')).hint).toContain('`isolate db reset one --database main`');
+  expect(await items(url)).toEqual(['again']);
+  await isolate('db', 'reset', 'one', '--database', 'main');
+  expect(await up('one')).toMatchObject({ state: 'ready', notices: [] });
+  await isolate('db', 'restore', 'one', '--name', 'before-rebuild-1');
+  expect(await items(url)).toEqual(['mine']);
+});
+
 test('a command that keeps no ledger is run from nothing, for a template and when it fails in place', async () => {
   const { box, repo, up, expectNothingLeft } = await shop(withoutRoles, undefined, (migrate) => ({
     files: sqlScript,

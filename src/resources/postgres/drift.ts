@@ -24,7 +24,7 @@ export function whyRebuild(
   if (unfinished !== undefined && unfinished !== standingOf(contents)) return 'an earlier migration stopped halfway';
   if (!migrated.ledger) {
     const hasGrown = String(migrated.files) !== String(now.files);
-    return hasGrown && migrated.shape !== contents.shape ? 'its schema was changed outside `isolate up`' : undefined;
+    return hasGrown ? changeByHand(migrated, contents) : undefined;
   }
 
   const rows = contents.ledger?.rows ?? [];
@@ -38,6 +38,13 @@ export function whyRebuild(
     applied = next;
   }
   return whyNotAppended(applied, now);
+}
+
+/** Says so when the definitions have changed and no migration accounts for it, as after `drizzle-kit push`. */
+export function changeByHand(migrated: Migrated, { shape, ledger }: Contents): string | undefined {
+  const hasSameLedger = migrated.ledger?.rows.length === ledger?.rows.length;
+  const isUnexplained = migrated.shape !== shape && (hasSameLedger || !migrated.ledger);
+  return isUnexplained ? 'its schema was changed outside `isolate up`' : undefined;
 }
 
 /** How a copy of someone's database differs from the migration files, after they have run on it. */

@@ -30,7 +30,7 @@ export async function buildWithRights<T>(
   for (let lends = false; ; ) {
     await prepare();
     try {
-      return await (lends ? asSuperuser(server, target, () => run(true)) : run(false));
+      return await (lends ? asSuperuser(server, progress, target, () => run(true)) : run(false));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.wants === 'superuser' && !lends && canLend(server, target)) {
@@ -42,10 +42,14 @@ export async function buildWithRights<T>(
 }
 
 /** Makes the role a superuser for the length of `work`, which may not leave a role behind. */
-export function asSuperuser<T>(server: Server, { name, role }: Target, work: () => Promise<T>): Promise<T> {
+export function asSuperuser<T>(
+  server: Server,
+  progress: Progress,
+  { name, role }: Target,
+  work: () => Promise<T>,
+): Promise<T> {
   const { admin } = server;
-  // One at a time, so that we know who created a role.
-  return admin.withLock('isolate superuser', async () => {
+  const lend = async (): Promise<T> => {
     const isBuiltIn = 'cluster' in server.record;
     const newest = isBuiltIn ? firstOwnOid - 1 : await newestRole(server);
     await admin.run(`ALTER ROLE ${identifier(role)} SUPERUSER`);
@@ -66,7 +70,11 @@ export function asSuperuser<T>(server: Server, { name, role }: Target, work: () 
     }
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
-  });
+  };
+  // One at a time, so that we know who created a role.
+  return admin.withLock('isolate superuser', lend, (wait) =>
+    progress.step("wait for another step that has a superuser's rights", () => wait),
+  );
 }
 
 /** Only a superuser may own these, so they could not pass from a template's role to a task's. */

@@ -22,6 +22,11 @@ const fixed = {
   options: '-c statement_timeout=0 -c lock_timeout=0 -c jit=off -c default_transaction_read_only=off',
 };
 
+type LockMode = '' | '_shared';
+
+/** Is given the wait for a lock that another session holds. */
+export type OnWait = (wait: Promise<void>) => Promise<void>;
+
 const lockKey = (name: string): string[] => [BigInt(`0x${hash(name, 15)}`).toString()];
 
 /** One connection to one database. */
@@ -107,24 +112,23 @@ export class Session {
    * The server finishes a statement even when its client has been killed, and holds this lock until it has.
    * So whoever comes next never drops a database that is still being created.
    */
-  async lock(name: string, mode: '' | '_shared' = ''): Promise<void> {
+  async lock(name: string, mode: LockMode = ''): Promise<void> {
     await this.run(`SELECT pg_advisory_lock${mode}($1)`, lockKey(name));
   }
 
-  async withLock<T>(name: string, work: () => Promise<T>): Promise<T> {
-    await this.lock(name);
+  async withLock<T>(name: string, work: () => Promise<T>, onWait?: OnWait): Promise<T> {
+    await this.#acquire(name, '', onWait);
     return this.#thenUnlock(name, '', work);
   }
 
-  async withSharedLock<T>(name: string, work: () => Promise<T>): Promise<T> {
-    await this.lock(name, '_shared');
+  async withSharedLock<T>(name: string, work: () => Promise<T>, onWait?: OnWait): Promise<T> {
+    await this.#acquire(name, '_shared', onWait);
     return this.#thenUnlock(name, '_shared', work);
   }
 
   /** Like `withLock`, but gives undefined at once when another session holds it. */
   async ifUnlocked<T>(name: string, work: () => Promise<T>): Promise<T | undefined> {
-    const [isOurs] = await this.column(z.boolean(), 'SELECT pg_try_advisory_lock($1)', lockKey(name));
-    return isOurs ? this.#thenUnlock(name, '', work) : undefined;
+    return (await this.#tryLock(name, '')) ? this.#thenUnlock(name, '', work) : undefined;
   }
 
   /** Ends the session that holds the lock. */
@@ -136,7 +140,17 @@ export class Session {
     );
   }
 
-  async #thenUnlock<T>(name: string, mode: '' | '_shared', work: () => Promise<T>): Promise<T> {
+  async #tryLock(name: string, mode: LockMode): Promise<boolean> {
+    const [isOurs] = await this.column(z.boolean(), `SELECT pg_try_advisory_lock${mode}($1)`, lockKey(name));
+    return isOurs === true;
+  }
+
+  async #acquire(name: string, mode: LockMode, onWait: OnWait | undefined): Promise<void> {
+    if (!onWait) await this.lock(name, mode);
+    else if (!(await this.#tryLock(name, mode))) await onWait(this.lock(name, mode));
+  }
+
+  async #thenUnlock<T>(name: string, mode: LockMode, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } finally {

@@ -2,6 +2,7 @@ import { IsolateError } from '../../errors.js';
 import type { EnvFiles } from '../../resources/env/files.js';
 import { isWorktreeOf } from '../../resources/worktree/location.js';
 import type { Job } from '../../state/job.js';
+import type { TaskRecord } from '../../state/record.js';
 import { saveTask } from '../../state/tasks.js';
 import { requireTask, withTask } from '../open.js';
 import type { Site } from './site.js';
@@ -11,7 +12,7 @@ import type { Site } from './site.js';
  * since its data may be the cause. Steps take a task out of use while they run, and here it comes back after them.
  */
 export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => Promise<T>): Promise<T> {
-  return withTask(opened.repo, opened.task.name, async (found) => {
+  const held = async (found: TaskRecord | undefined): Promise<T> => {
     const task = found ?? requireTask(opened.repo, opened.task.name);
     const { name, postgres, state, worktree } = task;
     const isGone = state === 'removing' || (worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path));
@@ -33,7 +34,8 @@ export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => 
     } finally {
       if (task.state !== state) saveTask(Object.assign(task, { state }));
     }
-  });
+  };
+  return withTask(opened.repo, opened.task.name, held, opened.progress);
 }
 
 /** Most work needs no step, and then none of this is loaded. */

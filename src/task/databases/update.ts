@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf } from '../../errors.js';
+import { codeOf, IsolateError } from '../../errors.js';
 import { inspect } from '../../resources/postgres/contents.js';
 import { type DatabaseEntry, dropDatabase, listDatabases } from '../../resources/postgres/databases.js';
-import { standingOf, whyRebuild } from '../../resources/postgres/drift.js';
+import { changeByHand, standingOf, whyRebuild } from '../../resources/postgres/drift.js';
 import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
 import { Refusal } from '../../resources/postgres/refusals.js';
 import { asSuperuser, canLend } from '../../resources/postgres/rights.js';
@@ -13,7 +13,7 @@ import { assemble } from './assemble.js';
 import type { Recipe } from './recipe.js';
 import { dropOwn, type Site, targetOf } from './site.js';
 import { replaceAndKeep } from './snapshots.js';
-import { applyStage, type Stage } from './stages.js';
+import { applyStage, InputsChanged, type Stage } from './stages.js';
 
 /** Brings a database in line with the files: in place where that is like starting over, and else by starting over. */
 export async function update(site: Site, recipe: Recipe, entry: DatabaseEntry): Promise<void> {
@@ -35,7 +35,11 @@ export async function update(site: Site, recipe: Recipe, entry: DatabaseEntry): 
 }
 
 /** Gives the reason, when the database must be rebuilt. */
-async function updateInPlace(site: Site, { migrate, seed }: Recipe, entry: DatabaseEntry): Promise<string | undefined> {
+async function updateInPlace(
+  site: Site,
+  { key, migrate, seed }: Recipe,
+  entry: DatabaseEntry,
+): Promise<string | undefined> {
   const { job, server } = site;
   let label = labelOf(entry);
   if (!label) return migrate || seed ? 'something else had replaced it' : undefined;
@@ -52,9 +56,15 @@ async function updateInPlace(site: Site, { migrate, seed }: Recipe, entry: Datab
         try {
           label = await runInPlace(site, migrate, entry.name, label);
         } catch (error) {
+          if (codeOf(error) !== 'step_failed') throw error;
           // A command that keeps no ledger may work only on an empty database.
-          if (codeOf(error) !== 'step_failed' || migrated.ledger) throw error;
-          return 'its `migrate` command failed on what was there';
+          if (!migrated.ledger) return 'its `migrate` command failed on what was there';
+          if (!isOwnFailure(error)) throw error;
+          const change = changeByHand(migrated, contents);
+          if (change) return change;
+          const reset = `isolate db reset ${job.task.name} --database ${key}`;
+          const hint = `${error.hint} If the data is the cause, \`${reset}\` starts over without it.`;
+          throw new IsolateError(error.code, error.message, hint);
         }
       }
     } else if (migrate?.step.inputs && !label.copiedAt && (await inspect(server, entry.name, migrate)).objects > 0) {
@@ -72,12 +82,16 @@ async function updateInPlace(site: Site, { migrate, seed }: Recipe, entry: Datab
   }
 }
 
+/** Whether the command itself failed, and for no cause that we know. */
+const isOwnFailure = (error: unknown): error is IsolateError =>
+  error instanceof IsolateError && !(error instanceof Refusal || error instanceof InputsChanged);
+
 async function runInPlace(site: Site, stage: Stage, name: string, label: Label): Promise<Label> {
-  const { server } = site;
+  const { job, server } = site;
   const target = targetOf(site, name);
   const lends = canLend(server, target) && (label.needsSuperuser || addsSuperuserWork(site, stage, label));
   const apply = (): ReturnType<typeof applyStage> => applyStage(site, stage, target, label, { asSuperuser: lends });
-  const history = await (lends ? asSuperuser(server, target, apply) : apply());
+  const history = await (lends ? asSuperuser(server, job.progress, target, apply) : apply());
   const next = { ...history, isolate: label.isolate, unfinished: undefined };
   await putLabel(server, name, next);
   return next;
