@@ -85,3 +85,15 @@ test('a pull that fails keeps the data and the earlier copy, and shows no passwo
   await isolate('db', 'reset', 'one');
   expect(await items(url)).toEqual(['first']);
 });
+
+test("a copy of another task's database does not keep that task from going", async () => {
+  const policy = 'create table items (name text); create policy mine on items to current_user using (true)';
+  const { box, repo, profile, up, isolate, expectNothingLeft } = await shop(builtIn, { '001.sql': policy });
+  const { url } = await up('original');
+  const main = { ...profile.databases.main, from: url };
+  await box.commit(repo, { 'isolation.yaml': { ...profile, databases: { main } } });
+  const copy = await up('copy');
+  await isolate('down', 'original');
+  expect(await column(copy.url, 'select roles = array[current_user] from pg_policies')).toEqual([true]);
+  await expectNothingLeft();
+});

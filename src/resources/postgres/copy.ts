@@ -3,10 +3,10 @@ import * as z from 'zod/mini';
 import { IsolateError, messageOf } from '../../errors.js';
 import { redact } from '../../system/secrets.js';
 import { clientsFor, runClient } from './clients.js';
-import { applySettings, type Setting, settingsOf } from './inherit.js';
+import { applySettings, replaceMarkedRoles, type Setting, settingsOf } from './inherit.js';
 import { diagnose } from './refusals.js';
 import type { Target } from './rights.js';
-import { roleExists } from './roles.js';
+import { roleExists, roleMark } from './roles.js';
 import { identifier, type Server, Session } from './server.js';
 import { partsOf } from './urls.js';
 
@@ -44,6 +44,7 @@ export async function copyFrom(server: Server, source: string, target: Target): 
     const hint = 'Fix what pg_restore reports, then run the command again.';
     throw diagnose(server, failure(source, output, hint), output, []);
   }
+  if (server.createsRoles) await replaceMarkedRoles(server, target.name, roleMark, target.role);
   await applySettings(server, target.name, target.role, settings);
 }
 

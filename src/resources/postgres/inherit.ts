@@ -68,6 +68,22 @@ export function handOver(server: Server, name: string, from: string, to: string)
   });
 }
 
+/** A dump of a task's database may name that task's role, which could then not go before the copy did. */
+export function replaceMarkedRoles(server: Server, name: string, mark: string, to: string): Promise<void> {
+  return inDatabase(server, name, async (session) => {
+    const roles = await session.column(
+      z.string(),
+      `SELECT DISTINCT rolname FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid JOIN pg_database d ON d.oid = dbid
+       WHERE datname = current_database() AND rolname <> $1 AND shobj_description(r.oid, 'pg_authid') = $2`,
+      [to, mark],
+    );
+    for (const role of roles) {
+      const repairs = await session.column(z.string(), leftByReassign, [identifier(role), identifier(to)]);
+      await session.run(repairs.join(';'));
+    }
+  });
+}
+
 const objectKind = `CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' WHEN 'f' THEN 'FUNCTIONS'
   WHEN 'T' THEN 'TYPES' WHEN 'n' THEN 'SCHEMAS' ELSE 'LARGE OBJECTS' END`;
 
@@ -84,7 +100,8 @@ const leftByReassign = `SELECT statement FROM (
     'IN SCHEMA ' || nullif(defaclnamespace, 0)::regnamespace, privilege_type, ${objectKind}, ${grantee}, ${grantOption})
   FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = $1::regrole AND grantee <> defaclrole
   UNION ALL
-  SELECT 4, format('CREATE USER MAPPING FOR %s SERVER %I %s', $2::regrole, srvname, (SELECT
+  SELECT 4, format('DROP USER MAPPING FOR %s SERVER %3$I; CREATE USER MAPPING FOR %2$s SERVER %3$I %4$s',
+    $1::regrole, $2::regrole, srvname, (SELECT
     'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(umoptions)))
   FROM pg_user_mappings WHERE umuser = $1::regrole
 ) repairs ORDER BY turn`;
