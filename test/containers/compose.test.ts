@@ -96,6 +96,17 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect((await engine.inventory()).volumes).toContain('isolate-test-outside');
   });
 
+  test("up names the scripts that would pass over the task's copy of the file", async () => {
+    const scripts = {
+      reset: 'echo "bye" && docker compose --env-file .env -f compose.yaml down -v',
+      logs: 'docker compose logs -f web',
+      old: 'docker-compose --file=compose.yaml up',
+    };
+    const files = stackOf({ web: webService() }, { dependencies: false });
+    const { json } = await projectOn(engine, { ...files, 'package.json': { scripts } });
+    expect((await json(['up', 'fix'])).notices).toEqual([expect.stringContaining('Do not run reset, old in the task')]);
+  });
+
   test('a data folder that the engine would make for root becomes a volume, and committed folders stay', async () => {
     const db = webService({ volumes: ['./pgdata:/var/lib/postgresql/data', './seeds:/data'] });
     const reader = webService({ volumes: ['./pgdata:/copy:ro'] });

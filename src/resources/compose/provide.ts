@@ -15,6 +15,7 @@ import { stackFile } from '../services/values.js';
 import { checkStack, isOfStack, waitForStack } from './health.js';
 import { readModel, withCompose } from './model.js';
 import { privatise, sharedParts, writableMounts } from './privatise.js';
+import { scriptsNamingFiles } from './scripts.js';
 
 /** Writes the task's own compose file. Says whether a service mounts a package, and so must wait for the install. */
 export async function planStack(job: DockerJob, compose: NonNullable<Profile['compose']>): Promise<boolean> {
@@ -32,6 +33,12 @@ export async function planStack(job: DockerJob, compose: NonNullable<Profile['co
   writeWhole(stackFile(task), JSON.stringify(model, null, 2), { file: 0o600, folder: 0o700 });
 
   for (const part of docker.shared) progress.notice(`The compose stack is not all private: it shares ${part}.`);
+  const scripts = scriptsNamingFiles(task.worktree.path).join(', ');
+  if (scripts) {
+    progress.notice(
+      `Do not run ${scripts} in the task: with -f, Compose takes the file's fixed ports and names, and can delete your own volumes.`,
+    );
+  }
   for (const [, text] of task.profile.container ? textsIn(task.profile) : []) {
     const [spelling, service] = /(?:localhost|127\.0\.0\.1):\$\{compose\.([^}]+)\.\d+\}/.exec(text) ?? [];
     if (!service) continue;
