@@ -22,7 +22,11 @@ export async function checkDocker(profile: Profile, checkout?: string, task?: Ta
 
   const findings: Finding[] = [];
   if ((await runProgram('docker', ['compose', 'version'])).status !== 0 && !findOnPath('docker-compose')) {
-    findings.push({ check: 'machine', message: 'Docker has no Compose plugin.', fix: 'Install Compose 2 or later.' });
+    findings.push({
+      check: 'machine',
+      message: 'Docker has no Compose plugin.',
+      fix: 'Install Compose 2.17 or later.',
+    });
   }
   for (const file of checkout ? filesOf(compose, checkout).filter((file) => !entryAt(pathOf(file, checkout))) : []) {
     findings.push({ check: 'profile', message: `There is no ${file}.`, fix: 'Correct `compose.files`.' });

@@ -7,6 +7,13 @@ import { namesIn } from '../system/files.js';
 import { checkNames, openProcesses, type ProcessOptions } from './processes.js';
 import { serviceLogs } from './services.js';
 
+declare global {
+  /** Lets the declarations compile in a project that has the types of neither Node nor browsers. */
+  interface AbortSignal {
+    readonly aborted: boolean;
+  }
+}
+
 export interface LogsOptions extends ProcessOptions {
   /** How many of the last lines. Default: 100. */
   lines?: number;

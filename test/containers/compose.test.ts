@@ -208,6 +208,18 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect(crashed.error.message).toMatch(/crash has ended with status 7\.\n(.*\n)?no licence/);
   });
 
+  test('a job that fails after up has returned shows in status and doctor', async () => {
+    const command = ['sh', '-c', 'until test -e /gate/open; do sleep 0.1; done; exit 3'];
+    const job = { image: 'isolate-test/busybox', command, volumes: ['./gate:/gate:ro'] };
+    const { box, json } = await projectOn(engine, { ...stackOf({ job }), 'gate/.keep': '' });
+    await box.commit((await json(['up', 'fix'])).path, { 'gate/open': '' });
+
+    await expect
+      .poll(async () => (await json(['status', 'fix'])).services.job.state, { timeout: 30_000 })
+      .toBe('unhealthy');
+    expect((await json(['doctor', 'fix'], { status: 1 })).findings).toMatchObject([{ message: 'job is unhealthy.' }]);
+  });
+
   test.each(['network', 'container'])('down leaves nothing of an up killed as a %s is made', async (kind) => {
     const profile = { container: { image: 'isolate-test/busybox' }, redis: { image: 'isolate-test/redis' } };
     const { box, repo, json } = await projectOn(engine, stackOf({ web: webService({ volumes: ['/data'] }) }, profile));

@@ -52,6 +52,8 @@ test("a fork's pull request runs nothing and gets no secret until it is trusted"
     ['env', 'pr-7'],
     ['start', 'pr-7'],
     ['shell', 'pr-7'],
+    ['db', 'reset', 'pr-7'],
+    ['db', 'list', 'pr-7'],
   ]) {
     expect((await box.fails(1, ...args)).hint).toContain('--trust');
   }

@@ -30,8 +30,14 @@ export const serviceOf = ({ Labels }: ContainerInfo): string =>
   (Labels[partLabel] ?? 'compose') === 'compose' ? (Labels[serviceLabel] ?? '') : (Labels[partLabel] ?? '');
 
 export async function statesOf(engine: Engine, owner: Owner): Promise<Record<string, ServiceInfo['state']>> {
-  const stateOf = ({ State, Status }: ContainerInfo): ServiceInfo['state'] =>
-    State !== 'running' ? 'stopped' : Status.includes('(unhealthy)') ? 'unhealthy' : 'running';
+  function stateOf(entry: ContainerInfo): ServiceInfo['state'] {
+    if (entry.State === 'running') return entry.Status.includes('(unhealthy)') ? 'unhealthy' : 'running';
+    // A job may fail after `up` has returned. Above 127, it was a signal such as `stop`'s that ended it.
+    const status = Number(/^Exited \((\d+)\)/.exec(entry.Status)?.[1]);
+    const isJob =
+      (entry.Labels[partLabel] ?? 'compose') === 'compose' && !owner.docker.serving.includes(serviceOf(entry));
+    return isJob && status > 0 && status < 128 ? 'unhealthy' : 'stopped';
+  }
   // The engine lists the newest first, and a service's own container is older than those of `docker compose run`.
   return Object.fromEntries((await containersOf(engine, owner)).map((entry) => [serviceOf(entry), stateOf(entry)]));
 }
