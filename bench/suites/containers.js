@@ -28,6 +28,10 @@ const stack = {
   volumes: { cache: {}, files: {} },
 };
 
+/** The containers of the full stack, for Compose to run them all. */
+const idle = { image: 'isolate-test/busybox', init: true, command: 'sleep 86400', ports: ['13000:3000'] };
+const withDevContainer = { ...stack, services: { ...stack.services, dev: idle } };
+
 // The engine's network reaches no other server, so the databases are on the built-in one.
 const plain = { databases: { main: {} }, env: { DATABASE_URL: '${databases.main.url}' } };
 const withStack = { ...plain, compose: { services: Object.keys(stack.services) } };
@@ -40,7 +44,7 @@ export default async function (bench) {
   const engine = await startEngine();
   try {
     await Promise.all(['busybox', 'redis'].map((name) => makeImage(engine, name)));
-    await withProject(bench, { ...bench.cell, files: { 'compose.yaml': stack } }, (project) =>
+    await withProject(bench, { ...bench.cell, files: { 'compose.yaml': stack, 'three.yaml': withDevContainer } }, (project) =>
       measure(project, engine),
     );
   } finally {
@@ -71,12 +75,19 @@ async function measure(project, engine) {
     await time('docker compose down -v', () => run('docker', 'compose', '-p', name, 'down', '-v'));
   };
 
+  const composeThree = async ({ name, time }) => {
+    const compose = (...args) => run('docker', 'compose', '-p', name, '-f', 'three.yaml', ...args);
+    await compose('up', '--wait');
+    await time('docker compose down -v, dev container too', () => compose('down', '-v'));
+  };
+
   try {
     const times = await inTurns(project, [
       withProfile('no stack', plain, 0),
       withProfile('compose stack', withStack, 2),
       withProfile('full stack', full, 4),
       composeAlone,
+      composeThree,
     ]);
     const [slower] = [times['isolate up, no stack'], times['docker compose up --wait']].sort(
       (a, b) => median(b.values) - median(a.values),
@@ -85,6 +96,7 @@ async function measure(project, engine) {
       withinMsOf(times['isolate up, compose stack'], slower, 300),
       fasterThan(times['isolate down, compose stack'], times['docker compose down -v'], 1),
       fasterThan(times['isolate down, full stack'], times['docker compose down -v'], 1),
+      fasterThan(times['isolate down, full stack'], times['docker compose down -v, dev container too']),
     ]);
   } finally {
     await run('isolate', 'down', '--all', '--force').finally(() => run('isolate', 'shutdown'));
