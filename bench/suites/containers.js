@@ -44,8 +44,10 @@ export default async function (bench) {
   const engine = await startEngine();
   try {
     await Promise.all(['busybox', 'redis'].map((name) => makeImage(engine, name)));
-    await withProject(bench, { ...bench.cell, files: { 'compose.yaml': stack, 'three.yaml': withDevContainer } }, (project) =>
-      measure(project, engine),
+    await withProject(
+      bench,
+      { ...bench.cell, files: { 'compose.yaml': stack, 'three.yaml': withDevContainer } },
+      (project) => measure(project, engine),
     );
   } finally {
     await engine.remove();

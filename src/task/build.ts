@@ -50,10 +50,16 @@ async function pipeline(job: Job): Promise<void> {
   if (blocked.length > 0) progress.notice(blockedNotice(blocked, 'your environment'));
 
   let spare: SpareCheckout | undefined;
+  let goAhead = (): void => {};
   const placed = ensureWorktree(job, { ...environmentFor(task), ...tagFor(task, 'step') }, async (staging, admin) => {
     if (takesSpares && !profile.container) spare = await claimCheckout(job, staging, admin);
+    setImmediate(goAhead);
   });
-  const paths = source && source !== worktree.path ? includedFiles(source, profile) : [];
+  // Everything waits for the checkout, so the rest begins once git is busy with that.
+  const underWay = Promise.race([placed, new Promise<void>((resolve) => (goAhead = resolve))]);
+  const paths = underWay.then(() => (source && source !== worktree.path ? includedFiles(source, profile) : []));
+  const noted = underWay.then(() => (isNew ? noteUnpushed(repo, worktree, progress) : undefined));
+  const runner = underWay.then(() => (isNew && !spare?.install ? import('../processes/step.js') : undefined));
   const furnish = async (): Promise<EnvFiles> => furnishFiles(job, { source, paths: await paths });
   const checkedOut = together([placed, paths]).then(furnish);
 
@@ -61,18 +67,15 @@ async function pipeline(job: Job): Promise<void> {
   const installed: Promise<boolean> = together([checkedOut, services.container]).then(() =>
     installDependencies(job, spare?.install),
   );
-  const stepped = together([installed, services.all]).then(
-    async ([hasInstalled]) => (await runSetup(job)) || hasInstalled,
-  );
+  const setUp = together([installed, services.all]).then(async ([hasRun]) => (await runSetup(job)) || hasRun);
   // An install script or a step may make an env file of its own, even one that goes on to fail.
-  const mended = stepped.catch(() => true).then((hasRun) => (hasRun ? checkedOut.then(furnish) : checkedOut));
-  const hooked = stepped.then(() => ensureHooks(job, source));
-  const setUp = together([stepped, mended]).then(([, envFiles]) => envFiles);
+  const envFiles = setUp.catch(() => true).then((hasRun) => (hasRun ? checkedOut.then(furnish) : checkedOut));
+  const hooked = setUp.then(() => ensureHooks(job, source));
 
-  const databases =
-    postgres &&
-    import('./databases/provide.js').then(({ provideDatabases }) =>
-      provideDatabases(job, postgres, { checkedOut, setUp }, takesSpares),
-    );
-  await together([setUp, hooked, databases, isNew && noteUnpushed(repo, worktree, progress)]);
+  const databases = underWay.then(async () => {
+    if (!postgres) return;
+    const { provideDatabases } = await import('./databases/provide.js');
+    await provideDatabases(job, postgres, { checkedOut, setUp, envFiles }, takesSpares);
+  });
+  await together([setUp, envFiles, hooked, databases, noted, runner]);
 }

@@ -1,10 +1,11 @@
 import { explain, type IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
+import { countChanges } from '../resources/worktree/glance.js';
 import { follow, isWorktreeOf } from '../resources/worktree/location.js';
-import { readRepoEntry, repoIds } from '../state/repo.js';
+import type { TaskRecord } from '../state/record.js';
+import { type Repo, readRepoEntry, repoIds } from '../state/repo.js';
 import { describeSpares } from '../state/spares.js';
 import { readTasks } from '../state/tasks.js';
-import { fields, tryGit } from '../system/git.js';
 import { listProcesses } from '../system/process-table.js';
 import type { Options, Spares, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
 import { describe, summarise } from './describe.js';
@@ -39,27 +40,21 @@ export async function list(
   const here = options.global ? undefined : await openRepo(options.cwd);
   const repos = here ? [here] : repoIds().flatMap(known);
   const table = await listProcesses();
-  const listed = async (summary: TaskSummary): Promise<ListedTask> => ({
-    ...summary,
-    changes: await countChanges(summary),
-  });
+  async function listed(repo: Pick<Repo, 'gitDir'>, task: TaskRecord): Promise<ListedTask> {
+    const summary = await summarise(repo, task, table);
+    return {
+      ...summary,
+      changes: summary.state === 'ready' || summary.state === 'failed' ? await countChanges(task) : null,
+    };
+  }
   const tasks = await Promise.all(
     repos.flatMap((repo) =>
-      repo.id === undefined
-        ? []
-        : readTasks(repo.id, report).map((task) => summarise(repo, follow(repo, task), table).then(listed)),
+      repo.id === undefined ? [] : readTasks(repo.id, report).map((task) => listed(repo, follow(repo, task))),
     ),
   );
   if (here) reclaimSoon(here);
   const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
-}
-
-/** A glance, with the user's own settings. Teardown makes a check of its own, which trusts none of them. */
-async function countChanges({ path, state }: TaskSummary): Promise<number | null> {
-  if (state !== 'ready' && state !== 'failed') return null;
-  const { status, stdout } = await tryGit(path, ['--no-optional-locks', 'status', '--porcelain', '-z', '--no-renames']);
-  return status === 0 ? fields(stdout).length : null;
 }
 
 export async function status(options: TaskOptions = {}): Promise<TaskInfo> {

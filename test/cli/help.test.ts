@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { expect, test } from 'vitest';
 import { command, project, read, sandbox, write } from '../support/sandbox.js';
 import { taskWith } from '../support/servers.js';
@@ -58,4 +59,19 @@ test('the shipped JSON Schema accepts a profile, refuses a slip, and describes k
   expect((await validate('good.yaml')).exitCode).toBe(0);
   expect((await validate('bad.yaml')).stderr).toContain('prot');
   expect(JSON.parse(read(schema)).properties.ports.description).toContain('port range');
+});
+
+test('list follows a task’s changes without touching its index, even while git has that locked', async () => {
+  const { box, repo, task } = await taskWith({});
+  const changes = async () => (await box.json(repo, ['list'])).tasks[0].changes;
+  const index = await box.git(task.path, 'rev-parse', '--git-path', 'index');
+  const before = fs.statSync(index).mtimeMs;
+
+  expect(await changes()).toBe(0);
+  write(task.path, { 'README.md': '# Shoe\n' });
+  fs.writeFileSync(`${index}.lock`, '');
+  expect([await changes(), fs.statSync(index).mtimeMs]).toEqual([1, before]);
+  fs.rmSync(`${index}.lock`);
+  await box.commit(task.path);
+  expect(await changes()).toBe(0);
 });

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { lockfileNames } from '../../resources/dependencies/install.js';
+import { copyIndex } from '../../resources/worktree/index-file.js';
 import type { Job } from '../../state/job.js';
 import { withLock } from '../../state/locks.js';
 import { type Repo, repoFolder } from '../../state/repo.js';
@@ -66,8 +67,7 @@ export async function claimCheckout(
 
 function take(repoId: string, spare: SpareCheckout, staging: string, admin: string): boolean {
   const [files, index, link] = [join(spare.folder, 'files'), join(spare.folder, 'index'), join(staging, '.git')];
-  const indexTimes = entryAt(index);
-  if (!indexTimes || entryAt(files)?.dev !== entryAt(staging)?.dev) return false;
+  if (!entryAt(index) || entryAt(files)?.dev !== entryAt(staging)?.dev) return false;
   if (spare.install?.selfAware.some((path) => !entryAt(join(files, path)))) return false;
 
   const linkText = fs.readFileSync(link);
@@ -80,9 +80,7 @@ function take(repoId: string, spare: SpareCheckout, staging: string, admin: stri
   } finally {
     fs.writeFileSync(link, linkText);
   }
-  fs.copyFileSync(index, join(admin, 'index'));
-  // Git looks harder at files that are as new as the index, so the copy must be no newer.
-  fs.utimesSync(join(admin, 'index'), indexTimes.atime, indexTimes.mtime);
+  copyIndex(index, join(admin, 'index'));
   fs.rmSync(spare.folder, { recursive: true, force: true });
   forgetSpare(repoId, spare);
   return true;

@@ -5,6 +5,7 @@ import { homePath } from '../../state/home.js';
 import { withLock } from '../../state/locks.js';
 import type { PortsRecord } from '../../state/record.js';
 import { readTasks } from '../../state/tasks.js';
+import { entryAt } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { claim, unclaim } from './claims.js';
 
@@ -49,8 +50,10 @@ export function releaseRange(range: Range, owner: string): void {
 export async function isFree({ first, last }: Range): Promise<boolean> {
   // get-port remembers what it gave out, and answers with another port when the one asked for is busy.
   clearLockedPorts();
+  // On Linux the wildcard address clashes with every other. Elsewhere get-port must try each in turn.
+  const host = process.platform !== 'linux' ? undefined : entryAt('/proc/net/if_inet6') ? '::' : '0.0.0.0';
   for (let port = first; port <= last; port++) {
-    if ((await getPort({ port })) !== port) return false;
+    if ((await getPort({ port, host })) !== port) return false;
   }
   return true;
 }

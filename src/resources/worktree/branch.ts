@@ -67,8 +67,9 @@ export async function planBranch(repo: Repo, branch: string, base: string, progr
 }
 
 async function checkBranchName(repo: Repo, branch: string): Promise<void> {
-  const { status } = await tryGit(repo.path, ['check-ref-format', `refs/heads/${branch}`]);
-  if (status === 0 && !/^(-|HEAD$|@$)/.test(branch)) return;
+  const isValid =
+    /^[\w-]+$/.test(branch) || (await tryGit(repo.path, ['check-ref-format', `refs/heads/${branch}`])).status === 0;
+  if (isValid && !/^(-|HEAD$|@$)/.test(branch)) return;
   const message = `${JSON.stringify(branch)} is not a name that git allows for a branch.`;
   throw new IsolateError('invalid_name', message, 'Choose another name, or pass --branch.');
 }

@@ -1,9 +1,10 @@
-import { copyFileSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Variables } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
+import { copyIndex } from './index-file.js';
 
 export interface Changes {
   /** Tracked files that differ from HEAD, in the index or on disk. */
@@ -67,11 +68,7 @@ async function statusWithout(
   const scratch = mkdtempSync(join(tmpdir(), 'isolate-index-'));
   const env = { ...own, GIT_INDEX_FILE: join(scratch, 'index') };
   try {
-    const index = join(own.GIT_DIR, 'index');
-    copyFileSync(index, env.GIT_INDEX_FILE);
-    // Git looks harder at files that are as new as the index, so the copy must be no newer.
-    const { atime, mtime } = statSync(index);
-    utimesSync(env.GIT_INDEX_FILE, atime, mtime);
+    copyIndex(join(own.GIT_DIR, 'index'), env.GIT_INDEX_FILE);
     const input = flagged.map((path) => `${path}\0`).join('');
     for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) {
       await git(checkout, [...trustNothing, 'update-index', flag, '-z', '--stdin'], { env, input });

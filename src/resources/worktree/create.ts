@@ -62,6 +62,8 @@ async function checkOut(job: Job, env: Variables, prefill?: Prefill): Promise<vo
     const add = ['worktree', 'add', '--quiet', '--no-checkout'];
     const { branch, tracks, base, start } = worktree;
     const create = ['-b', branch, tracks ? '--track' : '--no-track', staging, tracks && base ? base : start];
+    if (worktree.ownsBranch && (await tryGit(repo.path, [...add, ...create], { env })).status === 0) return;
+    // The branch is the user's, or an earlier attempt made it.
     const exists = await commitOf(repo.path, `refs/heads/${branch}`);
     await git(repo.path, [...add, ...(exists ? [staging, branch] : create)], { env });
   });

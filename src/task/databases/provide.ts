@@ -15,8 +15,9 @@ import { findOwn, type Site, withSite } from './site.js';
 
 /** The stages of `up` that the databases wait for. The server starts, and copies are made, in the meantime. */
 export interface Milestones {
-  checkedOut: Promise<EnvFiles>;
-  setUp: Promise<EnvFiles>;
+  checkedOut: Promise<unknown>;
+  setUp: Promise<unknown>;
+  envFiles: Promise<EnvFiles>;
 }
 
 /** A draft that is a copy of the template with this key. */
@@ -48,7 +49,7 @@ export function provideDatabases(
     // A branch that was there already may have migrations of its own, which the next task will not.
     if (takesSpares && !site.server.isPrivate && ownsBranch && !tracks) await wishFor(site, recipes);
   };
-  return withSite({ job, postgres, envFiles: () => milestones.setUp }, work, claim);
+  return withSite({ job, postgres, envFiles: () => milestones.envFiles }, work, claim);
 }
 
 const builtTemplate = async (site: Site, { template }: Recipe): Promise<Template | undefined> =>
