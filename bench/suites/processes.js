@@ -1,9 +1,9 @@
 // How long after a server is ready `start` returns, and how long after it has exited `stop` does.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { inTurns, median } from '../measure.js';
+import { inTurns } from '../measure.js';
 import { withProject } from '../project.js';
-import { report, under } from '../report.js';
+import { median, report, under } from '../report.js';
 
 // It takes its time, and not always the same, so that no polling interval can line up with it.
 const server = `const note = (event) => require('node:fs').writeFileSync('../' + event, String(Date.now()));

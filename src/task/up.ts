@@ -1,6 +1,4 @@
-import { sparesWanted } from '../caches/spares/pattern.js';
 import { IsolateError } from '../errors.js';
-import { inBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
 import { Progress } from '../progress.js';
 import { wasRemoved } from '../resources/worktree/absence.js';
@@ -15,6 +13,7 @@ import { type Built, finish, withServers } from './finish.js';
 import { checkName, inventName } from './names.js';
 import { currentTask, openRepo, taskNamed, withTask } from './open.js';
 import { planTask, replanTask } from './plan.js';
+import { refillSoon } from './refill.js';
 
 export interface UpOptions extends TaskOptions {
   /** What a new branch starts from: `fresh`, `head` or a ref. */
@@ -58,8 +57,7 @@ export async function up(options: UpOptions = {}): Promise<Task> {
       await (await import('./trust.js')).grantTrust(job);
     }
     const made = await finish(job);
-    if (!existing && sparesWanted(job.task.profile) > 0 && !task.worktree.untrusted)
-      inBackground(['refill', repo.path]);
+    if (!existing) await refillSoon(job);
     return { job, made };
   };
   const built = await withTask(repo, name, bringUp, progress);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { findProgram } from '../../scripts/programs.js';
 import { builtInServers, column, postgresBin, query } from '../support/postgres.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
 import { bareMachine, linkPrograms } from './machine.js';
@@ -72,7 +73,9 @@ test('when its programs go, a task says what it needs and can be torn down, and 
   expect(await old.roles()).not.toContain(new URL(one.url).username);
 });
 
-test("an ordinary user with no Postgres is told what to install, or gets conda-forge's with pgvector", async () => {
+test("an ordinary user with no Postgres is told what to install, or gets conda-forge's with pgvector", async ({
+  skip,
+}) => {
   const box = sandbox();
   const vector = {
     run: `"$ISOLATE_HOME"/postgres/conda-forge/bin/psql -v ON_ERROR_STOP=1 -f schema.sql`,
@@ -93,6 +96,7 @@ test("an ordinary user with no Postgres is told what to install, or gets conda-f
   ]);
   expect((await neither(repo, 'list')).tasks).toEqual([]);
 
+  skip(!process.env.CI && !findProgram('micromamba'), 'The rest needs micromamba on PATH.');
   const isolate = bareMachine(box, { asUser: true, programs: ['micromamba'] });
   const task = await isolate(repo, 'up', 'one');
   expect(task).toMatchObject({ state: 'ready' });

@@ -36,7 +36,7 @@ test('up refills in the background, with no branch and no secret, and down --all
 });
 
 test('sixteen tasks made at once beside spares all succeed, each with its own files and database', async () => {
-  const { box, up, warm, runs } = await project('pnpm12', { profile: { spares: 2 } });
+  const { box, up, warm, runs, spares } = await project('pnpm12', { profile: { spares: 2 } });
   expect((await warm()).spares).toMatchObject({ checkouts: 2, databases: 2 });
 
   const tasks = await Promise.all(Array.from({ length: 16 }, (_, index) => up(`task-${index}`)));
@@ -49,6 +49,8 @@ test('sixteen tasks made at once beside spares all succeed, each with its own fi
     ).toEqual([2]);
   }
   expect(runs()).toHaveLength(1);
+  await quiet(box);
+  expect(await spares()).toMatchObject({ checkouts: 2, databases: 2 });
   await box.json(box.root, ['shutdown']);
   expect(box.processes()).toEqual([]);
 });
