@@ -5,7 +5,8 @@ const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 /** Runs `isolate` at a real terminal, made by util-linux's `script`. All that it shows arrives on `stdout`. */
 export function atTerminal(box, cwd, args, options = {}) {
   const line = `stty cols 120 rows 40; exec ${[process.execPath, command, ...args].map(quote).join(' ')}`;
-  const env = { TERM: 'xterm', SHELL: '/bin/sh', ...options.env };
+  // Without colours, the same text arrives wherever the tests are run from.
+  const env = { TERM: 'xterm', SHELL: '/bin/sh', NO_COLOR: '1', ...options.env };
   return box.run(cwd, 'script', ['--quiet', '--return', '--command', line, '/dev/null'], { ...options, env });
 }
 
