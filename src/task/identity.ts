@@ -11,8 +11,12 @@ import { profileFor } from './profile.js';
 /** What a new task of this name is, before it has any resource. */
 export async function newIdentity(repo: KnownRepo, name: string): Promise<Basics> {
   const { profile, file, hostEnv } = await profileFor(repo);
-  const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
-  return { id: randomId(12), name, slug: slugOf(name), repo: owner, profile, profileFile: file, hostEnv };
+  return { id: randomId(12), name, slug: slugOf(name), repo: ownerRecord(repo), profile, profileFile: file, hostEnv };
+}
+
+/** The repository as a task's record names it. */
+export function ownerRecord({ id, name, path }: KnownRepo): Basics['repo'] {
+  return { id, name, slug: plainSlug(name) || 'repo', path };
 }
 
 export function pathFor(basics: Basics): string {

@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
+import { quoteForShell } from '../shell.js';
 import type { Draft } from './draft.js';
 import type { Package, Project } from './project.js';
-import { type Command, commandsOf, optionOf, overridesTask, runScript, shellWord, spell, textOf } from './scripts.js';
+import { type Command, commandsOf, optionOf, overridesTask, runScript, spell, textOf } from './scripts.js';
 import { devScriptOf, type Server } from './servers.js';
 
 /** Commands that act on the whole machine, and so on the other tasks. */
@@ -86,5 +87,5 @@ function envLoaderFor(project: Project, { pkg, command }: Server): string | unde
   const loads = Object.keys(top.scripts)
     .filter((script) => /\bdev\b/.test(script))
     .some((script) => commandsOf(top, script).some(({ prefix }) => prefix.includes('dotenv')));
-  return loads ? `dotenv -e ${shellWord(posix.relative(`/${pkg.folder}`, '/.env'))} --` : undefined;
+  return loads ? `dotenv -e ${quoteForShell(posix.relative(`/${pkg.folder}`, '/.env'))} --` : undefined;
 }

@@ -1,3 +1,4 @@
+import { quoteForShell } from '../shell.js';
 import type { Package } from './project.js';
 import { holdsSecret } from './secrets.js';
 
@@ -66,7 +67,7 @@ export function spell(command: Command, ...extra: string[]): string {
 
 export function runScript(pkg: Package, script: string, ...args: string[]): string {
   const separator = pkg.manager === 'npm' && args.length > 0 ? ['--'] : [];
-  return [pkg.manager, 'run', shellWord(script), ...separator, ...args].join(' ');
+  return [pkg.manager, 'run', quoteForShell(script), ...separator, ...args].join(' ');
 }
 
 /** Runs a command line that starts with one of the package's programs. Those at the top are on PATH already. */
@@ -75,11 +76,7 @@ export function runTool(pkg: Package, line: string): string {
 }
 
 export function inFolder(pkg: Package, line: string): string {
-  return pkg.folder === '.' ? line : `cd ${shellWord(pkg.folder.replace(/^-/, './-'))} && ${line}`;
-}
-
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  return pkg.folder === '.' ? line : `cd ${quoteForShell(pkg.folder.replace(/^-/, './-'))} && ${line}`;
 }
 
 export function unquote(word: string): string {

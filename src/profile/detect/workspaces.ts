@@ -2,9 +2,10 @@ import { posix } from 'node:path';
 import { parse as parseYaml } from 'yaml';
 import * as z from 'zod/mini';
 import { detectProject, installCommand } from '../../resources/dependencies/managers.js';
+import { quoteForShell } from '../shell.js';
 import type { Draft } from './draft.js';
 import { type Package, type Project, readData, uses } from './project.js';
-import { inFolder, runScript, shellWord } from './scripts.js';
+import { inFolder, runScript } from './scripts.js';
 import type { Server } from './servers.js';
 
 const turboTasks = z.optional(z.record(z.string(), z.object({ dependsOn: z.optional(z.array(z.string())) })));
@@ -50,7 +51,7 @@ function draftTurboTasks(draft: Draft, project: Project, server: Server): void {
     (other) => !/^\^?dev$|migrat|push|seed|deploy/.test(other),
   )) {
     const filter = task.includes('#') ? [] : [`--filter=${name}${task.startsWith('^') ? '^...' : ''}`];
-    const run = ['turbo', 'run', task.replace(/^\^/, ''), ...filter].map(shellWord).join(' ');
+    const run = ['turbo', 'run', task.replace(/^\^/, ''), ...filter].map(quoteForShell).join(' ');
     draft.append('setup', run, `turbo runs "${task}" before the "${server.script}" script of ${name}.`);
   }
 }

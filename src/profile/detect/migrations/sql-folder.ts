@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
+import { quoteForShell } from '../../shell.js';
 import { sideline } from '../project.js';
-import { inFolder, shellWord } from '../scripts.js';
+import { inFolder } from '../scripts.js';
 import type { Migrations, Place } from './place.js';
 
 /** dbmate, goose and sql-migrate keep the undoing in the same file, and psql would run both halves. */
@@ -21,7 +22,7 @@ export function sqlFolder({ pkg, files, read, inputs }: Place): Migrations | und
 
   const ending = /[._]up\.sql$/.exec(own.find((file) => /[._]up\.sql$/.test(file)) ?? '')?.[0] ?? '.sql';
   const names = first.endsWith('/schema.sql') ? 'schema.sql' : `*${ending}`;
-  const run = `printf '%s\\n' ${shellWord(folder)}/${names} | sort -V | while read -r file; do
+  const run = `printf '%s\\n' ${quoteForShell(folder)}/${names} | sort -V | while read -r file; do
   psql -Xq -v ON_ERROR_STOP=1 -v file="$file" <<'SQL' || exit
 create table if not exists public.applied_sql_files (name text primary key);
 select not exists (select from public.applied_sql_files where name = :'file') as is_new \\gset

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
+import { quoteForShell } from '../../shell.js';
 import { sideline, uses } from '../project.js';
-import { optionOf, shellWord } from '../scripts.js';
+import { optionOf } from '../scripts.js';
 import { variablesReadBy } from '../settings.js';
 import { namedScript, runOf, scriptOrTool, scriptRunning, toolRun } from './calls.js';
 import { type Migrations, migrationsFolder, type Place, setting } from './place.js';
@@ -15,7 +16,7 @@ export function prisma(place: Place): Migrations | undefined {
   const datasource = /^\s*datasource\s[^}]*/m.exec(read(schema))?.[0] ?? '';
   const home = posix.dirname(schema);
   const isFound = config || pkg.prisma.schema || home === 'prisma' || home === '.';
-  const flag = isFound ? '' : ` --schema ${shellWord(schema)}`;
+  const flag = isFound ? '' : ` --schema ${quoteForShell(schema)}`;
 
   const configured = /\bmigrations\s*:\s*\{[^}]*?\bpath\s*:\s*["'`]([^"'`]+)/.exec(config)?.[1];
   const history = [configured, `${home}/migrations`, `${home}/../migrations`].find((path) => inputs(path).length > 0);
@@ -61,7 +62,7 @@ export function knex(place: Place): Migrations | undefined {
   const home = posix.dirname(file);
   const folder = setting(/\bmigrations\s*:\s*\{[^}]*/.exec(config)?.[0] ?? '', 'directory') ?? 'migrations';
   const history = inputs(posix.join(home, folder));
-  const line = `knex migrate:latest${home === '.' ? '' : ` --knexfile ${shellWord(file)}`}`;
+  const line = `knex migrate:latest${home === '.' ? '' : ` --knexfile ${quoteForShell(file)}`}`;
   const clients = [...config.matchAll(/\bclient\s*:\s*["'`]([\w-]+)/g)].map(([, client]) => client);
   return {
     tool: 'Knex',

@@ -17,7 +17,7 @@ import { type Repo, registerRepo, sourceCheckout } from '../../../state/repo.js'
 import { type Variables, without } from '../../../system/environment.js';
 import { fields, git } from '../../../system/git.js';
 import { hash, randomId } from '../../../system/hash.js';
-import { plainSlug } from '../../names.js';
+import { ownerRecord } from '../../identity.js';
 import { chooseKey } from '../choose.js';
 import type { Site } from '../site.js';
 
@@ -38,8 +38,7 @@ export async function standInForTask(found: Repo, run: string, progress: Progres
 
   const repo = await registerRepo(found);
   const id = `checkout-${hash(checkout, 12)}`;
-  const owner = { id: repo.id, name: repo.name, slug: plainSlug(repo.name) || 'repo', path: repo.path };
-  const basics = { id, name: id, slug: id, repo: owner, profile, profileFile: file, hostEnv };
+  const basics = { id, name: id, slug: id, repo: ownerRecord(repo), profile, profileFile: file, hostEnv };
   const { server, url, ownsRole } = await chooseServer(basics, earlyValues(basics), progress);
   const login = ownsRole ? { user: run, password: randomId(32) } : {};
   const postgres = { server, url: urlFor(url, { ...login, database: '' }), prefix: run, ownsRole, keys: [] };
