@@ -3,8 +3,8 @@ import * as z from 'zod/mini';
 import { serverKey } from '../resources/postgres/urls.js';
 import { type ServerRecord, serverSchema } from '../state/record.js';
 import { repoFolder } from '../state/repo.js';
-import { readState, writeState } from '../state/store.js';
-import { entryAt, ifPresent, namesIn } from '../system/files.js';
+import { statesIn, tryState, writeState } from '../state/store.js';
+import { entryAt, ifPresent } from '../system/files.js';
 
 const recordSchema = z.object({
   /** Also the name of its lock, and of its role if it has one. */
@@ -27,19 +27,14 @@ export function saveRecord(repoId: string, kind: Kind, record: CacheRecord): voi
   writeState(pathOf(repoId, kind, record.name), record);
 }
 
+/** A damaged record counts as absent, since it must not keep tasks from being made or torn down. */
 export function readRecord(repoId: string, kind: Kind, name: string): CacheRecord | undefined {
-  try {
-    return readState(pathOf(repoId, kind, name), recordSchema);
-  } catch {
-    // A damaged record must not keep tasks from being made or torn down.
-    return undefined;
-  }
+  return tryState(pathOf(repoId, kind, name), recordSchema);
 }
 
 export function readRecords(repoId: string, kind: Kind, server?: ServerRecord): CacheRecord[] {
-  return namesIn(repoFolder(repoId, kind))
-    .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => readRecord(repoId, kind, file.slice(0, -'.json'.length)) ?? [])
+  return statesIn(repoFolder(repoId, kind))
+    .flatMap((path) => tryState(path, recordSchema) ?? [])
     .filter((record) => !server || serverKey(record.server) === serverKey(server));
 }
 

@@ -4,8 +4,8 @@ import * as z from 'zod/mini';
 import { IsolateError } from '../errors.js';
 import { homePath } from '../state/home.js';
 import { withLock } from '../state/locks.js';
-import { readState, writeState } from '../state/store.js';
-import { entryAt, namesIn } from '../system/files.js';
+import { readState, statesIn, writeState } from '../state/store.js';
+import { entryAt } from '../system/files.js';
 import { randomId } from '../system/hash.js';
 import { runProgram } from '../system/program.js';
 
@@ -28,17 +28,17 @@ export async function throwAway(heap: Heap): Promise<void> {
   else writeState(homePath('trash', `${randomId(12)}.json`), heap);
 }
 
-export const hasTrash = (): boolean => namesIn(homePath('trash')).some((name) => name.endsWith('.json'));
+export const hasTrash = (): boolean => statesIn(homePath('trash')).length > 0;
 
 /** Deletes all that is on record, after any other process that is at it. */
 export async function emptyTrash(onFailure: (error: unknown) => void = () => {}): Promise<void> {
   if (!hasTrash()) return;
   await withLock(homePath('locks', 'trash'), async () => {
-    for (const name of namesIn(homePath('trash')).filter((file) => file.endsWith('.json'))) {
+    for (const path of statesIn(homePath('trash'))) {
       try {
-        const heap = readState(homePath('trash', name), heapSchema);
+        const heap = readState(path, heapSchema);
         if (heap) await destroy(heap);
-        rmSync(homePath('trash', name), { force: true });
+        rmSync(path, { force: true });
       } catch (error) {
         onFailure(error);
       }

@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
-import { namesIn } from '../system/files.js';
 import { homePath } from './home.js';
-import { readState, writeState } from './store.js';
+import { readState, statesIn, tryState, writeState } from './store.js';
 
 /** The address of a Docker engine, and the image that runs a server there. */
 const imageSchema = z.object({ host: z.string(), image: z.string(), imageId: z.string() });
@@ -32,13 +31,5 @@ export const saveCluster = (cluster: Cluster): void => writeState(clusterPath(cl
 
 /** Those that can be read. A damaged one fails only the commands that need it. */
 export function readClusters(): Cluster[] {
-  return namesIn(homePath('postgres'))
-    .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => {
-      try {
-        return readCluster(file.slice(0, -'.json'.length)) ?? [];
-      } catch {
-        return [];
-      }
-    });
+  return statesIn(homePath('postgres')).flatMap((path) => tryState(path, clusterSchema) ?? []);
 }

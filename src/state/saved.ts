@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { namesIn } from '../system/files.js';
 import { repoFolder } from './repo.js';
-import { readState, writeState } from './store.js';
+import { readState, tryState, writeState } from './store.js';
 
 const savedSchema = z.object({
   /** The id of the task that it was. */
@@ -42,14 +42,7 @@ export function readSaved(repoId: string, id: string): SavedRecord | undefined {
 /** Newest first. One that cannot be read is reported, and left alone. */
 export function readAllSaved(repoId: string, onUnreadable: (error: unknown) => void): SavedRecord[] {
   return namesIn(repoFolder(repoId, 'saved'))
-    .flatMap((id) => {
-      try {
-        return readSaved(repoId, id) ?? [];
-      } catch (error) {
-        onUnreadable(error);
-        return [];
-      }
-    })
+    .flatMap((id) => tryState(savedFolder(repoId, id, 'saved.json'), savedSchema, onUnreadable) ?? [])
     .sort((a, b) => b.savedAt.localeCompare(a.savedAt));
 }
 

@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { entryAt, namesIn } from '../system/files.js';
+import { entryAt } from '../system/files.js';
 import type { Spares } from '../types.js';
 import { serverSchema } from './record.js';
 import { repoFolder } from './repo.js';
-import { readState, writeState } from './store.js';
+import { statesIn, tryState, writeState } from './store.js';
 
 const common = { id: z.string(), createdAt: z.string(), isReady: z.boolean(), bytes: z.number() };
 
@@ -54,18 +54,8 @@ const oldestMilliseconds = 7 * 24 * 60 * 60 * 1000;
 const sparePath = (repoId: string, id: string): string => repoFolder(repoId, 'spares', `${id}.json`);
 
 /** A cache that cannot be read is only a cache that is not used. */
-function readQuietly<Schema extends z.ZodMiniType>(path: string, schema: Schema): z.output<Schema> | undefined {
-  try {
-    return readState(path, schema);
-  } catch {
-    return undefined;
-  }
-}
-
 export function readSpares(repoId: string): Spare[] {
-  return namesIn(repoFolder(repoId, 'spares'))
-    .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => readQuietly(repoFolder(repoId, 'spares', file), spareSchema) ?? []);
+  return statesIn(repoFolder(repoId, 'spares')).flatMap((path) => tryState(path, spareSchema) ?? []);
 }
 
 export const isFresh = (spare: Spare): boolean =>
@@ -79,7 +69,7 @@ export const forgetSpare = (repoId: string, spare: Spare): void => rmSync(spareP
 const wishPath = (repoId: string): string => repoFolder(repoId, 'wish.json');
 
 /** What the last task from the base needed, which the next is likely to need too. */
-export const readWish = (repoId: string): Wish | undefined => readQuietly(wishPath(repoId), wishSchema);
+export const readWish = (repoId: string): Wish | undefined => tryState(wishPath(repoId), wishSchema);
 
 export function saveWish(repoId: string, wish: Wish | undefined): void {
   if (!wish) rmSync(wishPath(repoId), { force: true });

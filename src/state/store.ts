@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { IsolateError } from '../errors.js';
-import { ifPresent } from '../system/files.js';
+import { explain, IsolateError } from '../errors.js';
+import { ifPresent, namesIn } from '../system/files.js';
 import { writeWhole } from '../system/write.js';
 
 /** The version of everything under `ISOLATE_HOME`. */
@@ -23,6 +24,27 @@ export function readState<Schema extends z.ZodMiniType>(path: string, schema: Sc
     `${path} was written by a newer version of isolate, and was left as it is.`,
     'Upgrade: npm install --global worktree-isolation',
   );
+}
+
+/** For files of which one may be passed over: one that cannot be read is reported, and counts as absent. */
+export function tryState<Schema extends z.ZodMiniType>(
+  path: string,
+  schema: Schema,
+  onUnreadable?: (error: IsolateError) => void,
+): z.output<Schema> | undefined {
+  try {
+    return readState(path, schema);
+  } catch (error) {
+    onUnreadable?.(explain(error));
+    return undefined;
+  }
+}
+
+/** The paths of a folder's stored files, without the drafts of writes that are under way. */
+export function statesIn(folder: string): string[] {
+  return namesIn(folder)
+    .filter((name) => name.endsWith('.json'))
+    .map((name) => join(folder, name));
 }
 
 /** Replaces the file in one step, readable by its user alone. */

@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
-import { explain, type IsolateError } from '../errors.js';
-import { namesIn } from '../system/files.js';
+import { basename } from 'node:path';
+import type { IsolateError } from '../errors.js';
 import { homePath } from './home.js';
 import { recordSchema, type TaskRecord } from './record.js';
 import { repoFolder, repoIds } from './repo.js';
-import { readState, writeState } from './store.js';
+import { readState, statesIn, tryState, writeState } from './store.js';
 
 export const recordPath = (repoId: string, slug: string): string => repoFolder(repoId, 'tasks', `${slug}.json`);
 
@@ -26,18 +26,9 @@ export function readTasks(
   isWanted: (slug: string) => boolean = () => true,
 ): TaskRecord[] {
   if (repoId === undefined) return repoIds().flatMap((id) => readTasks(id, onUnreadable, isWanted));
-  return namesIn(repoFolder(repoId, 'tasks'))
-    .filter((file) => file.endsWith('.json'))
-    .map((file) => file.slice(0, -'.json'.length))
-    .filter(isWanted)
-    .flatMap((slug) => {
-      try {
-        return readTask(repoId, slug) ?? [];
-      } catch (error) {
-        onUnreadable?.(explain(error));
-        return [];
-      }
-    });
+  return statesIn(repoFolder(repoId, 'tasks'))
+    .filter((path) => isWanted(basename(path, '.json')))
+    .flatMap((path) => tryState(path, recordSchema, onUnreadable) ?? []);
 }
 
 export function saveTask(task: TaskRecord): void {
