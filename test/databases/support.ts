@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { afterAll, expect, onTestFinished } from 'vitest';
+import { audit } from '../support/audit.js';
 import { builtInServer, column, migrator, ownServer, query, requirePg } from '../support/postgres.js';
 import { sandbox } from '../support/sandbox.js';
 
@@ -31,7 +32,9 @@ export async function shop(kind, migrations = undefined, describe = () => ({})) 
   const password = `p@ss/${randomUUID()}`;
   if (own) await query(own.url, `create role ${user} login ${rights[kind]} password '${password}'`);
   const url = own && `postgres://${user}:${encodeURIComponent(password)}@127.0.0.1:${own.port}`;
-  const before = own ? { databases: await own.databases(), roles: await own.roles() } : { databases: [], roles: [] };
+  const before = own
+    ? { databases: (await own.databases()).sort(), roles: (await own.roles()).sort() }
+    : { databases: [], roles: [] };
 
   const box = sandbox(own ? { SERVER_URL: url } : {});
   const tool = migrator(box, migrations);
@@ -58,10 +61,9 @@ export async function shop(kind, migrations = undefined, describe = () => ({})) 
     templates: async () => (await added('databases')).filter((name) => name.startsWith('isolate_template_')),
     async expectNothingLeft() {
       await isolate('down', '--all', '--force');
-      expect({ databases: await added('databases'), roles: await added('roles') }).toEqual({
-        databases: [],
-        roles: [],
-      });
+      const { databases, roles, worktrees, claims, processes } = await audit(box, repo, { servers: own ? [own] : [] });
+      expect({ databases, roles }).toEqual(before);
+      expect([worktrees, claims, processes]).toEqual([[], [], []]);
     },
   };
 }

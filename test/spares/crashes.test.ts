@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { quiet } from '../support/background.js';
 import { killedAt } from '../support/crashes.js';
 import { builtInServer, migrator, tablesOf } from '../support/postgres.js';
 import { about } from '../support/repository.js';
 import { exists, read, sandbox } from '../support/sandbox.js';
-import { quiet } from './support.js';
 
 test('up killed at any step of taking spares is finished by the next, and nothing is left', async () => {
   const scratch = sandbox({ ISOLATE_SPARES: '' });

@@ -2,10 +2,11 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { quiet } from '../support/background.js';
 import { postgresBin } from '../support/postgres.js';
 import { contentsOf } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
-import { project, quiet } from './support.js';
+import { project } from './support.js';
 
 /** All that can be seen of a task, with what must differ between two tasks spelt the same. */
 async function portrait(box, task) {

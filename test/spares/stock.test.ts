@@ -1,10 +1,11 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { quiet, workersOf } from '../support/background.js';
 import { builtInServer, column, migrator, ownServer, query, tablesOf } from '../support/postgres.js';
 import { about, contentsOf } from '../support/repository.js';
 import { command, exists, read, sandbox, write } from '../support/sandbox.js';
-import { project, quiet, workersOf } from './support.js';
+import { project } from './support.js';
 
 const none = { checkouts: 0, databases: 0, bytes: 0 };
 

@@ -1,4 +1,3 @@
-import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { migrator } from '../support/postgres.js';
@@ -53,15 +52,3 @@ export async function project(tool, { files = {}, profile = {}, manifest = {} } 
   const warm = () => box.json(main, ['warm']);
   return { box, ...about(box, main), up, manager, publish, spares, warm, runs: migrations.runs };
 }
-
-/** The background workers of a sandbox, with what they started. */
-export const workersOf = (box) =>
-  box.processes().filter((pid) => {
-    try {
-      return fs.readFileSync(`/proc/${pid}/environ`, 'utf8').includes('ISOLATE_OWNER=background');
-    } catch {
-      return false;
-    }
-  });
-
-export const quiet = (box) => expect.poll(() => workersOf(box), { timeout: 120_000 }).toEqual([]);

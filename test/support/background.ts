@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { read } from './sandbox.js';
+import { expect } from 'vitest';
+import { attempt, read } from './sandbox.js';
 
 /** Answers on `PORT`, and prints its pid once it does. */
 export const server = (before = '') =>
@@ -35,3 +36,11 @@ export const answers = (port) =>
     (response) => response.ok,
     () => false,
   );
+
+/** The background workers of a sandbox, with what they started. */
+export const workersOf = (box) =>
+  box
+    .processes()
+    .filter((pid) => attempt(() => read('/proc', String(pid), 'environ').includes('ISOLATE_OWNER=background')));
+
+export const quiet = (box) => expect.poll(() => workersOf(box), { timeout: 120_000 }).toEqual([]);

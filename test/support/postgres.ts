@@ -27,14 +27,14 @@ export const column = async (url, sql, params = undefined) =>
 export const tablesOf = (url) => column(url, "select tablename from pg_tables where schemaname = 'public' order by 1");
 
 /** What a server holds beyond what `initdb` made, as its administrator sees it. */
-function inventory(url) {
+export function inventory(url, ask = column) {
   const made = 'oid >= 16384';
   return {
     url,
     /** The administrator's URL for another database. */
     urlOf: (database) => new URL(`/${encodeURIComponent(database)}`, url).href,
-    databases: () => column(url, `select datname from pg_database where ${made} order by 1`),
-    roles: () => column(url, `select rolname from pg_roles where ${made} order by 1`),
+    databases: () => ask(url, `select datname from pg_database where ${made} order by 1`),
+    roles: () => ask(url, `select rolname from pg_roles where ${made} order by 1`),
   };
 }
 

@@ -107,7 +107,8 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
 const remove = (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 });
 const environmentOf = (pid) => attempt(() => read('/proc', pid, 'environ')) ?? '';
 
-function attempt(action) {
+/** Gives undefined in place of an error, for what may vanish while it is read. */
+export function attempt(action) {
   try {
     return action();
   } catch {
