@@ -21,7 +21,7 @@ const { outputFiles } = await build({
   entryPoints: {
     command: 'src/cli/entry.ts',
     index: 'src/index.ts',
-    background: 'src/task/background-main.ts',
+    background: 'src/operations/background-main.ts',
     supervisor: 'src/processes/servers/supervisor.ts',
     inside: 'src/resources/container/inside-main.ts',
     relay: 'src/resources/container/relay-main.ts',

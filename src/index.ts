@@ -1,26 +1,26 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { explain } from './errors.js';
 
-export type { Finding } from './doctor/finding.js';
 export { type ErrorCode, IsolateError } from './errors.js';
 export type { IntegrateOptions, IntegrateResult } from './hosts/integrate.js';
-export type { TmuxOptions, TmuxSession } from './hosts/tmux.js';
+export type { AdoptOptions } from './operations/adopt.js';
+export type * from './operations/databases/types.js';
+export type { Diagnosis } from './operations/doctor/doctor.js';
+export type { Finding } from './operations/doctor/finding.js';
+export type { DownOptions, DownResult } from './operations/down.js';
+export type { ExecOptions } from './operations/exec.js';
+export type { Forwarding, ForwardOptions } from './operations/forward.js';
+export type { GcOptions, GcResult } from './operations/gc.js';
+export type { InitOptions, InitResult } from './operations/init.js';
+export type { ListedTask, ListOptions } from './operations/list.js';
+export type { LogsOptions } from './operations/logs.js';
+export type { Overlap } from './operations/overlap.js';
+export type { ProcessOptions } from './operations/processes.js';
+export type { RecoverOptions } from './operations/recover.js';
+export type { ShutdownResult } from './operations/shutdown.js';
+export type { TmuxOptions, TmuxSession } from './operations/tmux.js';
+export type { UpOptions } from './operations/up.js';
 export type { OnProgress, ProgressEvent } from './progress.js';
-export type { AdoptOptions } from './task/adopt.js';
-export type * from './task/databases/types.js';
-export type { Diagnosis } from './task/doctor.js';
-export type { DownOptions, DownResult } from './task/down.js';
-export type { ExecOptions } from './task/exec.js';
-export type { Forwarding, ForwardOptions } from './task/forward.js';
-export type { GcOptions, GcResult } from './task/gc.js';
-export type { InitOptions, InitResult } from './task/init.js';
-export type { ListedTask, ListOptions } from './task/list.js';
-export type { LogsOptions } from './task/logs.js';
-export type { Overlap } from './task/overlap.js';
-export type { ProcessOptions } from './task/processes.js';
-export type { RecoverOptions } from './task/recover.js';
-export type { ShutdownResult } from './task/shutdown.js';
-export type { UpOptions } from './task/up.js';
 export type * from './types.js';
 
 /** An operation loads its code on first use, and fails with an `IsolateError` alone. */
@@ -37,58 +37,58 @@ function operation<Arguments extends unknown[], Result>(
 }
 
 /** Writes a profile from what the project contains, or from a template. */
-export const init = operation(async () => (await import('./task/init.js')).init);
+export const init = operation(async () => (await import('./operations/init.js')).init);
 /** Creates a task, or brings an existing one in line with its profile, lockfile and migrations. */
-export const up = operation(async () => (await import('./task/up.js')).up);
+export const up = operation(async () => (await import('./operations/up.js')).up);
 /** Gives a worktree that something else created the runtime of a task. */
-export const adopt = operation(async () => (await import('./task/adopt.js')).adopt);
+export const adopt = operation(async () => (await import('./operations/adopt.js')).adopt);
 /** Tears tasks down. Without `force` it refuses one that holds uncommitted work. */
-export const down = operation(async () => (await import('./task/down.js')).down);
+export const down = operation(async () => (await import('./operations/down.js')).down);
 /** Runs a command in a task. A status other than 0 is a result, and not a failure. */
-export const exec = operation(async () => (await import('./task/exec.js')).exec);
+export const exec = operation(async () => (await import('./operations/exec.js')).exec);
 /** Runs the user's shell in a task, on the caller's terminal. */
-export const shell = operation(async () => (await import('./task/exec.js')).shell);
+export const shell = operation(async () => (await import('./operations/exec.js')).shell);
 /** Opens a task in a tmux session of its own, which ends with the task. */
-export const tmux = operation(async () => (await import('./hosts/tmux.js')).tmux);
+export const tmux = operation(async () => (await import('./operations/tmux.js')).tmux);
 /** The folder of a task. */
-export const path = operation(async () => (await import('./task/exec.js')).path);
+export const path = operation(async () => (await import('./operations/exec.js')).path);
 /** The variables of a task. */
-export const env = operation(async () => (await import('./task/exec.js')).env);
+export const env = operation(async () => (await import('./operations/exec.js')).env);
 /** The tasks of a repository or of the machine, without their secrets. */
-export const list = operation(async () => (await import('./task/list.js')).list);
+export const list = operation(async () => (await import('./operations/list.js')).list);
 /** One task in depth. */
-export const status = operation(async () => (await import('./task/list.js')).status);
+export const status = operation(async () => (await import('./operations/list.js')).status);
 /** Starts dev servers, and returns once they are ready. They outlive the caller. */
-export const start = operation(async () => (await import('./task/processes.js')).start);
+export const start = operation(async () => (await import('./operations/processes.js')).start);
 /** Returns once dev servers, and all that they started, are gone. */
-export const stop = operation(async () => (await import('./task/processes.js')).stop);
+export const stop = operation(async () => (await import('./operations/processes.js')).stop);
 /** Stops dev servers, and starts them again. */
-export const restart = operation(async () => (await import('./task/processes.js')).restart);
+export const restart = operation(async () => (await import('./operations/processes.js')).restart);
 /** The last lines of each dev server's log. */
-export const logs = operation(async () => (await import('./task/logs.js')).logs);
+export const logs = operation(async () => (await import('./operations/logs.js')).logs);
 /** Lends fixed ports to a task, until the result is closed or the task is torn down. */
-export const forward = operation(async () => (await import('./task/forward.js')).forward);
+export const forward = operation(async () => (await import('./operations/forward.js')).forward);
 /** Checks the machine and the profile, and proves a task's isolation or says what still leaks. */
-export const doctor = operation(async () => (await import('./task/doctor.js')).doctor);
+export const doctor = operation(async () => (await import('./operations/doctor/doctor.js')).doctor);
 /** Reclaims what crashes and other tools left. */
-export const gc = operation(async () => (await import('./task/gc.js')).gc);
+export const gc = operation(async () => (await import('./operations/gc.js')).gc);
 /** Which live tasks change the same files, and which would conflict. */
-export const overlap = operation(async () => (await import('./task/overlap.js')).overlap);
+export const overlap = operation(async () => (await import('./operations/overlap.js')).overlap);
 /** Brings back a torn-down task with its files and commits. */
-export const recover = operation(async () => (await import('./task/recover.js')).recover);
+export const recover = operation(async () => (await import('./operations/recover.js')).recover);
 /** What `recover` can bring back. */
-export const listSaved = operation(async () => (await import('./task/recover.js')).listSaved);
+export const listSaved = operation(async () => (await import('./operations/recover.js')).listSaved);
 /** Deletes for good what was saved of a task. */
-export const discard = operation(async () => (await import('./task/recover.js')).discard);
+export const discard = operation(async () => (await import('./operations/recover.js')).discard);
 /** Adds the hooks to Claude Code's settings, or gives the snippet for another agent host. */
 export const integrate = operation(async () => (await import('./hosts/integrate.js')).integrate);
 /** Fills the spares, and waits until they are ready. */
-export const warm = operation(async () => (await import('./task/warm.js')).warm);
+export const warm = operation(async () => (await import('./operations/warm.js')).warm);
 /** Stops every process that isolate runs. Data stays. */
-export const shutdown = operation(async () => (await import('./task/shutdown.js')).shutdown);
+export const shutdown = operation(async () => (await import('./operations/shutdown.js')).shutdown);
 
-const data = () => import('./task/databases/commands.js');
-const fresh = () => import('./task/databases/fresh/fresh.js');
+const data = () => import('./operations/databases/commands.js');
+const fresh = () => import('./operations/databases/fresh/fresh.js');
 /** The databases of a task, each with its snapshots. */
 export const listDatabases = operation(async () => (await data()).listDatabases);
 /** Replaces a task's database with a newly migrated and seeded one. */

@@ -13,7 +13,7 @@ import {
   sizeOf,
 } from '../resources/postgres/databases.js';
 import { type History, parseComment } from '../resources/postgres/label.js';
-import { buildWithRights, type Target } from '../resources/postgres/rights.js';
+import { buildWithRights, type Target } from '../resources/postgres/migrations/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
 import { identifier, type Server } from '../resources/postgres/server.js';
 import type { OnWait } from '../resources/postgres/session.js';

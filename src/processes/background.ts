@@ -3,10 +3,10 @@ import { constants, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { hostEnvironment } from '../resources/env/inherited.js';
 import { homePath } from '../state/home.js';
+import { tagVariable } from '../state/tags.js';
 import { hash } from '../system/hash.js';
 import { listProcesses } from '../system/process-table.js';
 import { endAll } from './end.js';
-import { tagVariable } from './tags.js';
 
 const tagOf = (words: string[]): string => `background-${hash(homePath(), 8)}/${words[0]}/${hash(words, 8)}`;
 

@@ -1,7 +1,7 @@
 import type { TaskRecord } from '../state/record.js';
+import { roleIn, tagVariable } from '../state/tags.js';
 import { listProcesses, type SystemProcess } from '../system/process-table.js';
 import { socketsOf } from '../system/sockets.js';
-import { roleIn, tagVariable } from './tags.js';
 
 export interface TaskProcess {
   pid: number;

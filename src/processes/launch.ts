@@ -6,8 +6,8 @@ import { environmentFor, overridesFor } from '../resources/env/inherited.js';
 import { type Viewpoint, valuesOf } from '../resources/env/values.js';
 import { isInside } from '../resources/services/values.js';
 import type { TaskRecord } from '../state/record.js';
+import { type Role, tagFor } from '../state/tags.js';
 import type { Variables } from '../system/environment.js';
-import { type Role, tagFor } from './tags.js';
 
 /** Something to run in a task. */
 export interface Command {

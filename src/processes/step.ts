@@ -5,10 +5,10 @@ import { IsolateError } from '../errors.js';
 import { passwordsOf } from '../resources/env/values.js';
 import type { Job } from '../state/job.js';
 import { taskFolder } from '../state/tasks.js';
+import { onLines } from '../system/output.js';
 import { redact } from '../system/secrets.js';
 import { type Command, launchOf } from './launch.js';
 import { openLog } from './log.js';
-import { onLines } from './output.js';
 
 const tailLines = 20;
 

@@ -1,10 +1,10 @@
 import { IsolateError } from '../errors.js';
-import { isCalledByStep } from '../processes/tags.js';
 import { Progress } from '../progress.js';
 import { follow } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { findRepo, type KnownRepo, type Repo } from '../state/repo.js';
+import { isCalledByStep } from '../state/tags.js';
 import { readTask, readTasks, taskLock } from '../state/tasks.js';
 import { isWithin } from '../system/files.js';
 import { nearest } from '../system/suggest.js';

@@ -1,6 +1,6 @@
 import { IsolateError } from '../errors.js';
-import { isCalledByStep } from '../processes/tags.js';
 import type { Job } from '../state/job.js';
+import { isCalledByStep } from '../state/tags.js';
 import type { TaskOptions } from '../types.js';
 import { noteActivity } from './activity.js';
 import { stateOf } from './health.js';

@@ -1,6 +1,5 @@
 // A task's Redis and containers. Whatever needs dockerode is loaded only for a task that has something on an engine.
 import { codeOf, IsolateError, messageOf } from '../errors.js';
-import { isCalledByStep } from '../processes/tags.js';
 import { parseComposeSlot, redisSlot } from '../profile/services.js';
 import type { LogSource } from '../resources/docker/logs.js';
 import type { DockerJob } from '../resources/docker/names.js';
@@ -8,6 +7,7 @@ import { isRedisRunning, startRedis } from '../resources/redis/native.js';
 import { findDaemon, stopDaemon } from '../resources/services/daemon.js';
 import { homePath } from '../state/home.js';
 import type { Job } from '../state/job.js';
+import { isCalledByStep } from '../state/tags.js';
 import { recordPath } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import type { RemovedTask, ServiceInfo } from '../types.js';

@@ -6,13 +6,13 @@ import { expand } from '../profile/references.js';
 import { Progress } from '../progress.js';
 import { includedFiles } from '../resources/env/include.js';
 import { earlyValues } from '../resources/env/values.js';
-import { planBranch } from '../resources/worktree/branch.js';
+import { planBranch } from '../resources/worktree/history/branch.js';
 import { ifUnlocked, withLock } from '../state/locks.js';
 import { type KnownRepo, registerRepo, sourceCheckout } from '../state/repo.js';
 import { readSpares, saveWish } from '../state/spares.js';
 import { randomId } from '../system/hash.js';
-import { newIdentity, pathFor } from './identity.js';
 import { openRepo } from './open.js';
+import { newIdentity, pathFor } from './up/identity.js';
 
 /** The job that `up` leaves to the background. */
 export async function refill(cwd: string): Promise<void> {

@@ -1,4 +1,4 @@
-import { ensureRunning } from '../resources/postgres/wake.js';
+import { ensureRunning } from '../resources/postgres/built-in/wake.js';
 import type { Job } from '../state/job.js';
 import { together } from '../system/async.js';
 import { wakeServices } from './services.js';

@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { tagVariable } from '../../processes/tags.js';
 import { installStep } from '../../resources/dependencies/install.js';
 import { markProvisional } from '../../resources/dependencies/provisional.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { SpareCheckout } from '../../state/spares.js';
+import { tagVariable } from '../../state/tags.js';
 import { entryAt } from '../../system/files.js';
 import { fingerprint } from '../../system/inputs.js';
 import { runProgram } from '../../system/program.js';

@@ -17,7 +17,7 @@ export function addEnv(cli: Cli): void {
     .argument('[task]', 'default: the task you are in')
     .addOption(new Option('--format <format>', 'how to spell them').choices(['sh', 'fish', 'dotenv']).default('sh'))
     .action(async (name, { format }) => {
-      const { shellChanges } = await import('../../task/exec.js');
+      const { shellChanges } = await import('../../operations/exec.js');
       cli.terminal.result(await shellChanges({ ...cli.options(), name }), ({ env, unset }) => {
         const removals = removers[format] ? unset.map((key) => `${removers[format]} ${key}`) : [];
         return [...removals, ...Object.entries(env).map(([key, value]) => spellings[format](key, value))].join('\n');

@@ -1,6 +1,6 @@
+import { up } from '../../operations/up.js';
 import type { OnProgress } from '../../progress.js';
 import { openRepo, taskNamed } from '../../task/open.js';
-import { up } from '../../task/up.js';
 import { admit } from './admit.js';
 import { readEvent } from './events.js';
 import { settingsInForce } from './settings.js';

@@ -1,5 +1,5 @@
 import { processesOf } from '../../processes/find.js';
-import { postmasterOf } from '../../resources/postgres/running.js';
+import { postmasterOf } from '../../resources/postgres/built-in/running.js';
 import { findDaemon } from '../../resources/services/daemon.js';
 import { readCluster } from '../../state/clusters.js';
 import type { TaskRecord } from '../../state/record.js';

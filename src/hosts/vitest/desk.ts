@@ -5,8 +5,8 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { explain } from '../../errors.js';
-import { closeFreshDatabases, freshDatabase } from '../../task/databases/fresh/fresh.js';
-import type { FreshDatabase } from '../../task/databases/types.js';
+import { closeFreshDatabases, freshDatabase } from '../../operations/databases/fresh/fresh.js';
+import type { FreshDatabase } from '../../operations/databases/types.js';
 import type { Answer } from './protocol.js';
 
 export interface DeskOptions {

@@ -2,8 +2,8 @@
 import { spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import * as z from 'zod/mini';
+import { onLines } from '../../system/output.js';
 import { openLog } from '../log.js';
-import { onLines } from '../output.js';
 
 const ordersSchema = z.object({
   launch: z.object({

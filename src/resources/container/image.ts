@@ -1,8 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import { IsolateError } from '../../errors.js';
-import { tagFor } from '../../processes/tags.js';
 import { expand } from '../../profile/references.js';
 import type { Profile } from '../../profile/schema.js';
+import { tagFor } from '../../state/tags.js';
 import { readText } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { environmentAt, runReporting } from '../docker/cli.js';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { type Role, tagFor } from '../../processes/tags.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { DockerRecord } from '../../state/services.js';
+import { type Role, tagFor } from '../../state/tags.js';
 import { sharedEnvironment, type Variables, without } from '../../system/environment.js';
 import { nameOf } from '../docker/names.js';
 import { hostEnvironment } from '../env/inherited.js';

@@ -1,6 +1,6 @@
 import { PassThrough, type Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { onLines } from '../../processes/output.js';
+import { onLines } from '../../system/output.js';
 import { passwordsOf } from '../env/values.js';
 import { connect, withEngine } from './engine.js';
 import { type DockerJob, partLabel } from './names.js';

@@ -5,7 +5,7 @@ import type { Profile } from '../../profile/schema.js';
 import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { draftSuffix } from '../../system/write.js';
-import { isDisposable } from '../worktree/disposable.js';
+import { isDisposable } from '../worktree/work/disposable.js';
 import { isFile, isLocalEnvFile } from './files.js';
 
 const fileLimit = 50_000;

@@ -5,8 +5,8 @@ import type { ClusterImage } from '../../state/clusters.js';
 import { sharedEnvironment } from '../../system/environment.js';
 import { environmentAt } from '../docker/cli.js';
 import { urlFrom } from '../services/values.js';
-import { findClients, installCommand } from './programs.js';
-import { clusterOf } from './running.js';
+import { findClients, installCommand } from './built-in/programs.js';
+import { clusterOf } from './built-in/running.js';
 import type { Server } from './server.js';
 import { partsOf, urlFor } from './urls.js';
 

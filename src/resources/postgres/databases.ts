@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import { undisturbed } from './disconnect.js';
 import { copyGrants, copySettings, handOver } from './inherit.js';
 import { identifier, literal, type Server, sqlStateOf } from './server.js';
-import { undisturbed } from './sessions.js';
 
 const entrySchema = z.object({
   name: z.string(),

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { PostgresRecord, TaskRecord } from '../../state/record.js';
+import { isPrivate } from './built-in/running.js';
 import { commenting, type DatabaseEntry } from './databases.js';
-import { isPrivate } from './running.js';
 import type { Server } from './server.js';
 import { partsOf } from './urls.js';
 

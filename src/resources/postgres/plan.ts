@@ -4,10 +4,10 @@ import type { Progress } from '../../progress.js';
 import type { PostgresRecord, ServerRecord, TaskRecord } from '../../state/record.js';
 import { resolveUserPath } from '../../system/files.js';
 import { hash, randomId } from '../../system/hash.js';
-import { adminUrl, planCluster } from './cluster.js';
+import { adminUrl, planCluster } from './built-in/cluster.js';
+import { choosePrograms } from './built-in/programs.js';
+import { privatePrefix } from './built-in/running.js';
 import { completeUrl } from './complete-url.js';
-import { choosePrograms } from './programs.js';
-import { privatePrefix } from './running.js';
 import { serverKey, urlFor } from './urls.js';
 
 type Identity = Pick<TaskRecord, 'id' | 'slug' | 'repo'>;
@@ -56,7 +56,7 @@ export async function chooseServer(
     const isShared = postgres.server === 'shared';
     const bin = postgres.bin && resolveUserPath(repo.path, expand(postgres.bin, values));
     const programs = postgres.image
-      ? await (await import('./container.js')).programsOfImage(expand(postgres.image, values), progress)
+      ? await (await import('./built-in/container.js')).programsOfImage(expand(postgres.image, values), progress)
       : await choosePrograms(bin, progress);
     // Programs named by the profile may have other extensions than the machine's, so they get their own cluster.
     const source = programs.container ? [programs.container.host, programs.container.image] : bin;

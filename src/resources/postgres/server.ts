@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
 import type { Progress } from '../../progress.js';
 import type { ServerRecord } from '../../state/record.js';
-import { adminUrl } from './cluster.js';
-import { clusterOf, isPrivate } from './running.js';
+import { adminUrl } from './built-in/cluster.js';
+import { clusterOf, isPrivate } from './built-in/running.js';
+import { ensureRunning } from './built-in/wake.js';
 import { Session, sqlStateOf } from './session.js';
 import { urlFor } from './urls.js';
-import { ensureRunning } from './wake.js';
 
 export { identifier, literal, Session, sqlStateOf } from './session.js';
 

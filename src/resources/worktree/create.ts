@@ -12,9 +12,9 @@ import { askGit, commitOf, git, tryGit } from '../../system/git.js';
 import { addExcludes } from './excludes.js';
 import { relink } from './links.js';
 import { adminFolder, isWorktreeOf, stagingFolder } from './location.js';
-import { restoreInto } from './restore.js';
-import { shield } from './shield.js';
 import { initSubmodules } from './submodules.js';
+import { shield } from './trust/shield.js';
+import { restoreInto } from './work/restore.js';
 
 export function checkPathIsFree(path: string): void {
   const entry = entryAt(path);

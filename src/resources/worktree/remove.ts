@@ -10,11 +10,11 @@ import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
 import { seemsUnmounted } from './absence.js';
 import { releaseAdopted } from './adopted.js';
-import { type History, judgeBranch } from './commits.js';
-import { hasUnpushed } from './head.js';
+import { type History, judgeBranch } from './history/commits.js';
+import { hasUnpushed } from './history/head.js';
 import { adminFolder, adminTrash, isWorktreeOf, lockOn, stagingFolder, trashFolder } from './location.js';
-import { unshield } from './shield.js';
-import { type Holdings, holdingsOf, nothingHeld } from './work.js';
+import { unshield } from './trust/shield.js';
+import { type Holdings, holdingsOf, nothingHeld } from './work/holdings.js';
 
 /** The one gate before a worktree is removed: what would be lost with it. */
 export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {

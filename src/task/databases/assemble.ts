@@ -7,9 +7,9 @@ import {
   renaming,
   sealing,
 } from '../../resources/postgres/databases.js';
+import { undisturbed } from '../../resources/postgres/disconnect.js';
 import { type History, type Label, putLabel } from '../../resources/postgres/label.js';
-import { buildWithRights } from '../../resources/postgres/rights.js';
-import { undisturbed } from '../../resources/postgres/sessions.js';
+import { buildWithRights } from '../../resources/postgres/migrations/rights.js';
 import { databaseName, draftName, retiredPrefix } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
 import { randomId } from '../../system/hash.js';

@@ -2,7 +2,7 @@ import { IsolateError } from '../../errors.js';
 import type { EnvFiles } from '../../resources/env/files.js';
 import { type DatabaseEntry, dropDatabase, findDatabase } from '../../resources/postgres/databases.js';
 import { belongsTo } from '../../resources/postgres/label.js';
-import type { Target } from '../../resources/postgres/rights.js';
+import type { Target } from '../../resources/postgres/migrations/rights.js';
 import { ensureRole } from '../../resources/postgres/roles.js';
 import { type Server, withServer } from '../../resources/postgres/server.js';
 import { partsOf, urlFor } from '../../resources/postgres/urls.js';

@@ -1,13 +1,13 @@
 import { codeOf, explain, IsolateError } from '../../errors.js';
 import { Progress, type ProgressEvent } from '../../progress.js';
 import { writeEnvFiles } from '../../resources/env/files.js';
-import { type Migrations, runnable } from '../../resources/postgres/appended.js';
-import { type Contents, inspect } from '../../resources/postgres/contents.js';
 import { listDatabases } from '../../resources/postgres/databases.js';
-import { mismatchOf } from '../../resources/postgres/drift.js';
 import type { History } from '../../resources/postgres/label.js';
-import { diagnose, watchLog } from '../../resources/postgres/refusals.js';
-import type { Target } from '../../resources/postgres/rights.js';
+import { type Migrations, runnable } from '../../resources/postgres/migrations/appended.js';
+import { type Contents, inspect } from '../../resources/postgres/migrations/contents.js';
+import { mismatchOf } from '../../resources/postgres/migrations/drift.js';
+import { diagnose, watchLog } from '../../resources/postgres/migrations/refusals.js';
+import type { Target } from '../../resources/postgres/migrations/rights.js';
 import { beginWork, type Measured, measure, run } from '../steps.js';
 import type { Site } from './site.js';
 

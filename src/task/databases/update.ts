@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, IsolateError } from '../../errors.js';
-import { inspect } from '../../resources/postgres/contents.js';
 import { type DatabaseEntry, dropDatabase, listDatabases } from '../../resources/postgres/databases.js';
-import { changeByHand, standingOf, whyRebuild } from '../../resources/postgres/drift.js';
 import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
-import { Refusal } from '../../resources/postgres/refusals.js';
-import { asSuperuser, canLend } from '../../resources/postgres/rights.js';
+import { inspect } from '../../resources/postgres/migrations/contents.js';
+import { changeByHand, standingOf, whyRebuild } from '../../resources/postgres/migrations/drift.js';
+import { Refusal } from '../../resources/postgres/migrations/refusals.js';
+import { asSuperuser, canLend } from '../../resources/postgres/migrations/rights.js';
 import { draftName, retiredPrefix } from '../../resources/postgres/urls.js';
 import { beginWork } from '../steps.js';
 import { assemble } from './assemble.js';

@@ -1,0 +1,74 @@
+import { standInFor } from '../resources/env/connections.js';
+import type { Draft } from './draft.js';
+import type { Server } from './servers.js';
+import { type EnvFile, settingsIn } from './settings.js';
+
+const publicPrefix = /^(NEXT_PUBLIC|NUXT_PUBLIC|EXPO_PUBLIC|REACT_APP|VITE|PUBLIC)_/;
+const ownAddress = /^((BASE|APP|SITE|WEB|WEBAPP|FRONTEND|CLIENT|AUTH|BETTER_AUTH|NEXTAUTH)_URL|URL|ORIGIN)$/;
+const loopback = /^(?:(https?|wss?):\/\/)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)(\/.*)?$/;
+
+/** A path made of plain words. Anything else could be a token. */
+const plainPath = /^(\/[a-z]{1,12}\d?(-[a-z]{1,12})?)*\/?$/;
+
+/** Points the variables that name this project's servers at the task's own. */
+export function draftAddresses(draft: Draft, files: EnvFile[], servers: Server[]): void {
+  const settings = settingsIn(files);
+  const [front] = servers;
+  const serverAt = (port: string): Server | undefined => servers.find(({ usualPort }) => usualPort === Number(port));
+  const shared: string[] = [];
+  const cutOff: string[] = [];
+
+  /** The task's spelling of a local address. */
+  function translate(key: string, address: string): string | undefined {
+    const [, scheme, port = '', path = ''] = loopback.exec(address.trim()) ?? [];
+    const isOwn =
+      servers.length === 1 && front?.usualPort === undefined && ownAddress.test(key.replace(publicPrefix, ''));
+    const server = serverAt(port) ?? (port && isOwn ? front : undefined);
+    if (!server || !plainPath.test(path)) return undefined;
+    // Browsers resolve every name under `localhost`. Node does not on every system.
+    const isForNode = server !== front && !server.framework && !publicPrefix.test(key);
+    if (!isForNode && scheme === 'http') return `\${urls.${server.name}}${path}`;
+    return `${scheme ? `${scheme}://` : ''}${isForNode ? 'localhost' : '${task.host}'}:\${ports.${server.name}}${path}`;
+  }
+
+  for (const [key, value] of settings) {
+    if (draft.has(['env', key]) || key === 'PORT') continue;
+    const addresses = value.split(',').map((address) => translate(key, address));
+    const listener = key.endsWith('_PORT') ? serverAt(value) : undefined;
+    if (portsNamedBy(key, files).size > 1 && (listener || addresses.every(Boolean))) {
+      draft.leave(`${key} differs between packages. Set it in the \`env\` of each process and env file.`);
+    } else if (addresses.every(Boolean)) {
+      draft.set(['env', key], addresses.join(','));
+    } else if (listener) {
+      draft.set(['env', key], `\${ports.${listener.name}}`);
+    } else if (front && value === '' && ownAddress.test(key.replace(publicPrefix, ''))) {
+      draft.set(['env', key], `\${urls.${front.name}}`, `By its name, ${key} is the application's own address.`);
+    } else if (settings.get(key.replace(/_[A-Z]+$/, '_ENABLED')) !== 'false' && !draft.mentions(key)) {
+      if (standInFor(key, value)) cutOff.push(key);
+      else if (isLocalService(key, value)) shared.push(key);
+    }
+  }
+  if (cutOff.length > 0) {
+    draft.leave(
+      `Tasks cannot reach what ${cutOff.join(', ')} names. List it under \`shared\`, or set it under \`env\`.`,
+    );
+  }
+  if (shared.length > 0) {
+    draft.leave(
+      `All tasks would share the local services in ${shared.join(', ')}. Set those that matter under \`env\`.`,
+    );
+  }
+}
+
+/** The ports in a variable's value, as each folder has it. */
+function portsNamedBy(key: string, files: EnvFile[]): Set<string> {
+  const folders = new Map(files.flatMap(({ folder, values }) => (values[key] ? [[folder, values[key]] as const] : [])));
+  return new Set([...folders.values()].map((value) => String(value.match(/(?<=^|:)\d+\b/g))));
+}
+
+function isLocalService(key: string, value: string): boolean {
+  return (
+    /(\/\/|@|^)(localhost|127\.0\.0\.1):\d/.test(value) ||
+    (key.endsWith('HOST') && /^(localhost|127\.0\.0\.1)$/.test(value))
+  );
+}

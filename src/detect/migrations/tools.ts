@@ -1,0 +1,111 @@
+import { posix } from 'node:path';
+import { quoteForShell } from '../../profile/shell.js';
+import { sideline, uses } from '../project.js';
+import { optionOf } from '../scripts.js';
+import { variablesReadBy } from '../settings.js';
+import { namedScript, runOf, scriptOrTool, scriptRunning, toolRun } from './calls.js';
+import { type Migrations, migrationsFolder, type Place, setting } from './place.js';
+
+export function prisma(place: Place): Migrations | undefined {
+  const { pkg, files, read, inputs } = place;
+  const schema = files.find(
+    (file) => file.endsWith('.prisma') && !sideline.test(file) && /^\s*datasource\s/m.test(read(file)),
+  );
+  if (!schema) return undefined;
+  const config = read(files.find((file) => /^(prisma\.config|\.config\/prisma)\.[cm]?[jt]s$/.test(file)));
+  const datasource = /^\s*datasource\s[^}]*/m.exec(read(schema))?.[0] ?? '';
+  const home = posix.dirname(schema);
+  const isFound = config || pkg.prisma.schema || home === 'prisma' || home === '.';
+  const flag = isFound ? '' : ` --schema ${quoteForShell(schema)}`;
+
+  const configured = /\bmigrations\s*:\s*\{[^}]*?\bpath\s*:\s*["'`]([^"'`]+)/.exec(config)?.[1];
+  const history = [configured, `${home}/migrations`, `${home}/../migrations`].find((path) => inputs(path).length > 0);
+  const models = inputs(...files.filter((file) => file.endsWith('.prisma') && posix.dirname(file) === home));
+  const migrate = history
+    ? { run: scriptOrTool(pkg, /^prisma migrate deploy\b/, `prisma migrate deploy${flag}`), inputs: inputs(history) }
+    : { run: scriptOrTool(pkg, /^prisma db push\b/, `prisma db push${flag}`), inputs: models };
+  return {
+    tool: 'Prisma',
+    pkg,
+    migrate,
+    dialect: setting(datasource, 'provider'),
+    variables: variablesReadBy(datasource + config),
+    generate: /^\s*generator\s/m.test(read(schema))
+      ? { run: scriptOrTool(pkg, /^prisma generate\b/, `prisma generate${flag}`), inputs: models }
+      : undefined,
+  };
+}
+
+export function drizzle({ pkg, files, read, inputs }: Place): Migrations | undefined {
+  const file = files.find((name) => /^drizzle\.config\.([cm]?[jt]s|json)$/.test(name));
+  if (!file) return undefined;
+  const config = read(file);
+  const journal = files.find((name) => name.endsWith('/meta/_journal.json'));
+  const history = inputs(setting(config, 'out') ?? (journal ? posix.join(journal, '../..') : 'drizzle'));
+  const schema = setting(config, 'schema')?.replace(/\/[^/]*\*.*/, '');
+  const own = scriptRunning(pkg, /^drizzle-kit migrate\b/) ? undefined : namedScript(pkg, /^drizzle-kit /);
+  const migrate =
+    history.length > 0
+      ? {
+          run: own ? runOf(pkg, own) : scriptOrTool(pkg, /^drizzle-kit migrate\b/, 'drizzle-kit migrate'),
+          inputs: history,
+        }
+      : { run: scriptOrTool(pkg, /^drizzle-kit push\b/, 'drizzle-kit push'), inputs: inputs(schema) };
+  return { tool: 'Drizzle', pkg, migrate, dialect: setting(config, 'dialect'), variables: variablesReadBy(config) };
+}
+
+export function knex(place: Place): Migrations | undefined {
+  const { pkg, files, read, inputs } = place;
+  const file = files.find((name) => /(^|\/)knexfile\.[cm]?[jt]s$/.test(name) && !sideline.test(name));
+  if (!file) return undefined;
+  const config = read(file);
+  const home = posix.dirname(file);
+  const folder = setting(/\bmigrations\s*:\s*\{[^}]*/.exec(config)?.[0] ?? '', 'directory') ?? 'migrations';
+  const history = inputs(posix.join(home, folder));
+  const line = `knex migrate:latest${home === '.' ? '' : ` --knexfile ${quoteForShell(file)}`}`;
+  const clients = [...config.matchAll(/\bclient\s*:\s*["'`]([\w-]+)/g)].map(([, client]) => client);
+  return {
+    tool: 'Knex',
+    pkg,
+    migrate: {
+      run: scriptOrTool(pkg, /^knex\b.* migrate:latest\b/, line),
+      inputs: history.length > 0 ? history : inputs(migrationsFolder(place)),
+    },
+    dialect: clients[0],
+    variables: variablesReadBy(config),
+  };
+}
+
+export function nodePgMigrate(place: Place): Migrations | undefined {
+  const { pkg, inputs } = place;
+  if (!uses(pkg, 'node-pg-migrate')) return undefined;
+  const up = scriptRunning(pkg, /^node-pg-migrate\b.* up\b/);
+  // The tool's guide sets up a script with no verb, for `npm run migrate up`.
+  const bare = scriptRunning(pkg, /^node-pg-migrate\b(?!.* (up|down|create|redo)\b)/);
+  const command = (up ?? bare)?.command;
+  const history = inputs((command && optionOf(command, '-m', '--migrations-dir')) ?? 'migrations');
+  const call = up ?? bare ?? namedScript(pkg, /^node-pg-migrate\b/);
+  const run = call ? runOf(pkg, call, ...(call === bare ? ['up'] : [])) : toolRun(pkg, 'node-pg-migrate up');
+  return {
+    tool: 'node-pg-migrate',
+    pkg,
+    migrate: { run, inputs: history.length > 0 ? history : inputs(migrationsFolder(place)) },
+    dialect: 'postgresql',
+    variables: [(command && optionOf(command, '-d', '--database-url-var')) ?? 'DATABASE_URL'],
+  };
+}
+
+/** Kysely, TypeORM, Sequelize, dbmate and runners of the project's own. */
+export function ownScript(place: Place): Migrations | undefined {
+  const { pkg, read, inputs } = place;
+  const call = namedScript(pkg, /^(turbo|nx|lerna|cd|pnpm|yarn|npm)\b/);
+  if (!call) return undefined;
+  const sources = call.command.words.filter((word) => place.files.includes(posix.normalize(word)));
+  const history = inputs(migrationsFolder(place));
+  return {
+    tool: `The "${call.script}" script`,
+    pkg,
+    migrate: { run: runOf(pkg, call), inputs: history.length > 0 ? [...history, ...inputs(...sources)] : [] },
+    variables: variablesReadBy(sources.map(read).join('\n')),
+  };
+}

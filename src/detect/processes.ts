@@ -1,0 +1,91 @@
+import { posix } from 'node:path';
+import { quoteForShell } from '../profile/shell.js';
+import type { Draft } from './draft.js';
+import type { Package, Project } from './project.js';
+import { type Command, commandsOf, optionOf, overridesTask, runScript, spell, textOf } from './scripts.js';
+import { devScriptOf, type Server } from './servers.js';
+
+/** Commands that act on the whole machine, and so on the other tasks. */
+const reachesOthers = /^(docker|docker-compose|podman|supabase|kill-port|fkill|fuser|killall|pkill|kill|lsof)\b/;
+
+/** Scripts that only compile or hand over to the workspace's packages. */
+const servesNothing = /^(tsc|tsup|tsdown|turbo|lerna|rollup|unbuild|esbuild|vite build)\b/;
+
+export function draftProcesses(draft: Draft, project: Project, servers: Server[]): void {
+  for (const server of servers) {
+    const { name, pkg, framework, portVariable } = server;
+    const manifest = posix.join(pkg.folder, 'package.json');
+    const env = portVariable && portVariable !== 'PORT' ? { [portVariable]: `\${ports.${name}}` } : undefined;
+    const remark = framework?.remark ?? `should listen on ${portVariable ?? 'PORT'}`;
+    draft.append('ports', name);
+    draft.set(
+      ['processes', name],
+      {
+        run: [envLoaderFor(project, server), runOf(draft, server, servers)].filter(Boolean).join(' '),
+        cwd: pkg.folder === '.' ? undefined : pkg.folder,
+        port: name,
+        env,
+      },
+      `${framework?.title ?? 'A Node server'}, from the "${server.script}" script of ${manifest}. It ${remark}.`,
+    );
+    if (!portVariable) draft.leave(`The code of "${name}" seems to fix its port. Make it listen on process.env.PORT.`);
+  }
+
+  const passedOver = project.packages.filter((pkg) => {
+    if (servers.some((server) => server.pkg === pkg) || (pkg.folder === '.' && servers.length > 0)) return false;
+    return commandsOf(pkg, devScriptOf(pkg) ?? '').some((command) => !servesNothing.test(textOf(command)));
+  });
+  if (passedOver.length > 0) {
+    const scripts = passedOver.map((pkg) => `"${devScriptOf(pkg)}" of ${posix.join(pkg.folder, 'package.json')}`);
+    draft.leave(`No known server in ${scripts.join(', ')}. Add what tasks need under \`processes\`.`);
+  } else if (servers.length === 0) {
+    draft.leave('No dev server was found. Add yours under `processes`, with its port under `ports`.');
+  }
+}
+
+/** Prefers the project's script, which may change. Falls back on the script's own command when tasks would clash. */
+function runOf(draft: Draft, server: Server, servers: Server[]): string {
+  const { pkg, script, command, framework } = server;
+  const fixedFlag = /^\d+$/.test(optionOf(command, '--port', '-p') ?? '');
+  const takesFlag = framework?.portFlags !== undefined || fixedFlag;
+  const flags = takesFlag ? ['--port', `\${ports.${server.name}}`, ...(framework?.portFlags ?? [])] : [];
+
+  const commands = commandsOf(pkg, script);
+  const around = [`pre${script}`, `post${script}`].flatMap((hook) => commandsOf(pkg, hook));
+  const clashes = [...commands, ...around].some((other) => reachesOthers.test(textOf(other)) || overridesTask(other));
+  const crowded = servers.filter((other) => other.pkg === pkg).length > 1;
+  const getsFlags = command.script === script && commands.map(textOf).at(-1) === textOf(command);
+  const isWrapped = /\b(concurrently|npm-run-all|run-[ps])\b/.test(pkg.scripts[script] ?? '');
+  if (!clashes && !crowded && !fixedFlag && (flags.length === 0 || (getsFlags && !isWrapped))) {
+    return runScript(pkg, script, ...flags);
+  }
+
+  const served = servers.filter((other) => other.pkg === pkg).map((other) => textOf(other.command));
+  const skipped = [...commands, ...around].filter((other) => other.words[1] && !served.includes(textOf(other)));
+  if (skipped.length > 0) {
+    const programs = [...new Set(skipped.map(({ words }) => words[0]))].join(', ');
+    draft.leave(
+      `Tasks run only the server of ${posix.join(pkg.folder, 'package.json')}'s "${script}" script, not its other ` +
+        `commands (${programs}). Put those that each task needs under \`setup\`.`,
+    );
+  }
+  return spell(withoutPortFlag(command), ...flags);
+}
+
+function withoutPortFlag(command: Command): Command {
+  const isFlag = (word = ''): boolean => word === '--port' || word === '-p';
+  const words = command.words.filter(
+    (word, index, all) => !isFlag(word) && !isFlag(all[index - 1]) && !/^(--port=|-p=|--strictPort$)/.test(word),
+  );
+  return { ...command, words };
+}
+
+/** Where the top's scripts load `.env` for the packages, a package that runs by itself needs the same. */
+function envLoaderFor(project: Project, { pkg, command }: Server): string | undefined {
+  const top: Package | undefined = project.packages.find(({ folder }) => folder === '.');
+  if (!top || pkg === top || command.prefix.includes('dotenv')) return undefined;
+  const loads = Object.keys(top.scripts)
+    .filter((script) => /\bdev\b/.test(script))
+    .some((script) => commandsOf(top, script).some(({ prefix }) => prefix.includes('dotenv')));
+  return loads ? `dotenv -e ${quoteForShell(posix.relative(`/${pkg.folder}`, '/.env'))} --` : undefined;
+}

@@ -1,0 +1,100 @@
+import { posix } from 'node:path';
+import { parse as parseYaml } from 'yaml';
+import * as z from 'zod/mini';
+import { quoteForShell } from '../profile/shell.js';
+import { detectProject, installCommand } from '../resources/dependencies/managers.js';
+import type { Draft } from './draft.js';
+import { type Package, type Project, readData, uses } from './project.js';
+import { inFolder, runScript } from './scripts.js';
+import type { Server } from './servers.js';
+
+const turboTasks = z.optional(z.record(z.string(), z.object({ dependsOn: z.optional(z.array(z.string())) })));
+const turboSchema = z.catch(z.object({ tasks: turboTasks, pipeline: turboTasks }), {});
+
+export function draftInstalls(draft: Draft, project: Project, servers: Server[]): void {
+  const top = detectProject(project.root);
+  const install = top && installCommand(top);
+  if (install) draft.guess(`Dependencies are installed with \`${install}\`.`);
+  if (install && !top.lockfile) draft.leave('There is no lockfile, so tasks may get different versions. Commit one.');
+  // The install at the top does not cover packages outside a workspace.
+  for (const pkg of project.packages) {
+    const isNeeded = servers.some((server) => server.pkg === pkg) || /migrat/.test(JSON.stringify(pkg.scripts));
+    if (pkg.ownInstall && isNeeded)
+      draft.append('setup', inFolder(pkg, pkg.ownInstall), `${pkg.folder} has its own lockfile.`);
+  }
+}
+
+/** Servers run by themselves, each with its own port, so what they count on is made beforehand. */
+export function draftBuilds(draft: Draft, project: Project, servers: Server[]): void {
+  const hasTurbo = turboConfig(project, '.') !== undefined;
+  if (hasTurbo) {
+    draft.set(['env', 'TURBO_ENV_MODE'], 'loose', "turbo's strict mode would hide these variables from scripts.");
+    for (const server of servers) draftTurboTasks(draft, project, server);
+  }
+  const builtByTurbo = (server: Server): boolean => prerequisitesOf(project, server).includes('^build');
+  for (const server of servers.filter((candidate) => !builtByTurbo(candidate))) {
+    for (const library of librariesOf(project, server.pkg).filter((pkg) => needsBuild(project, pkg))) {
+      draft.append(
+        'setup',
+        inFolder(library, runScript(library, 'build')),
+        `${library.name} is imported from its build.`,
+      );
+    }
+  }
+}
+
+function draftTurboTasks(draft: Draft, project: Project, server: Server): void {
+  const { name } = server.pkg;
+  if (!name) return;
+  // `^dev` asks for the libraries' watchers, which never end. Migrations have their own step.
+  for (const task of prerequisitesOf(project, server).filter(
+    (other) => !/^\^?dev$|migrat|push|seed|deploy/.test(other),
+  )) {
+    const filter = task.includes('#') ? [] : [`--filter=${name}${task.startsWith('^') ? '^...' : ''}`];
+    const run = ['turbo', 'run', task.replace(/^\^/, ''), ...filter].map(quoteForShell).join(' ');
+    draft.append('setup', run, `turbo runs "${task}" before the "${server.script}" script of ${name}.`);
+  }
+}
+
+function prerequisitesOf(project: Project, { pkg, script }: Server): string[] {
+  const top = turboConfig(project, '.');
+  const candidates = [turboConfig(project, pkg.folder)?.[script], top?.[`${pkg.name}#${script}`], top?.[script]];
+  return candidates.find((task) => task?.dependsOn)?.dependsOn ?? [];
+}
+
+function turboConfig(project: Project, folder: string): z.infer<typeof turboTasks> {
+  const file = ['turbo.json', 'turbo.jsonc']
+    .map((name) => posix.join(folder, name))
+    .find((path) => project.files.includes(path));
+  // turbo allows comments and trailing commas. Without the comments, that is YAML.
+  const withoutComments = (text: string): string => text.replace(/("(?:\\.|[^"\\])*")|\/\/.*|\/\*[\s\S]*?\*\//g, '$1');
+  const config =
+    file &&
+    readData(project, file, (text) =>
+      turboSchema.parse(parseYaml(withoutComments(text).replace(/\s+/g, ' '), { uniqueKeys: false })),
+    );
+  return config ? (config.tasks ?? config.pipeline ?? {}) : undefined;
+}
+
+/** The workspace's packages that this one imports, each after those that it imports itself. */
+function librariesOf(project: Project, pkg: Package, seen = new Set([pkg])): Package[] {
+  return project.packages.flatMap((library) => {
+    if (seen.has(library) || !library.name || !uses(pkg, library.name)) return [];
+    seen.add(library);
+    return [...librariesOf(project, library, seen), library];
+  });
+}
+
+function needsBuild(project: Project, pkg: Package): boolean {
+  const entries = entriesIn(pkg.exports ?? pkg.main).filter(
+    (entry) => /\.[cm]?[jt]sx?$/.test(entry) && !/\*|\.d\.[cm]?ts$/.test(entry),
+  );
+  const isThere = (entry: string): boolean => project.files.includes(posix.join(pkg.folder, entry));
+  return 'build' in pkg.scripts && entries.length > 0 && !entries.some(isThere);
+}
+
+function entriesIn(exported: unknown): string[] {
+  if (typeof exported === 'string') return [exported];
+  if (typeof exported !== 'object' || exported === null) return [];
+  return Object.entries(exported).flatMap(([condition, value]) => (condition === 'types' ? [] : entriesIn(value)));
+}

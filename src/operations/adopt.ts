@@ -1,0 +1,99 @@
+import { statSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { markAdopted, unmarkAdopted } from '../resources/worktree/adopted.js';
+import { headOf } from '../resources/worktree/history/head.js';
+import { isWorktreeOf, linkedGitDir } from '../resources/worktree/location.js';
+import { isUntrusted, trustCommit } from '../resources/worktree/trust/strangers.js';
+import { homePath } from '../state/home.js';
+import { withLock } from '../state/locks.js';
+import { findRepo, type KnownRepo, registerRepo } from '../state/repo.js';
+import { git } from '../system/git.js';
+import { hash, randomId } from '../system/hash.js';
+import { checkName, firstFree, isName, plainSlug } from '../task/names.js';
+import { taskNamed, tasksOf, withTask } from '../task/open.js';
+import { profileFor } from '../task/profile.js';
+import { type Built, finish, withServers } from '../task/up/finish.js';
+import { planTask } from '../task/up/plan.js';
+import type { Options, Task } from '../types.js';
+import { up } from './up.js';
+
+export interface AdoptOptions extends Options {
+  /** Any folder of the worktree, relative to `cwd`. Default: `cwd`. */
+  dir?: string;
+  /** Default: the name of the worktree's folder. */
+  name?: string;
+  /** Start its dev servers too. */
+  start?: boolean;
+  /** Go on, though it holds a pull request from a fork. It holds for the commit that is checked out. */
+  trust?: boolean;
+}
+
+/** Gives a worktree that something else created the runtime of a task. Its folder and branch stay its owner's. */
+export async function adopt(options: AdoptOptions = {}): Promise<Task> {
+  if (options.name !== undefined) checkName(options.name);
+  const found = await findRepo(resolve(options.cwd ?? '.', options.dir ?? '.'));
+  const path = found.checkout;
+  const admin = path && linkedGitDir(path);
+  if (!path || !admin || path === found.path) {
+    const message = `${path ?? found.path} is the repository itself, and only a linked worktree can be adopted.`;
+    throw new IsolateError('usage', message, 'Name a worktree, or make a task with `isolate up <name>`.');
+  }
+  const repo = await registerRepo(found);
+
+  return withLock(homePath('locks', `adopt-${hash(path)}`), async () => {
+    const here = tasksOf(repo).filter(({ worktree }) => worktree.path === path);
+    const own = here.find(({ worktree }) => isWorktreeOf(worktree, path));
+    if (own) return up({ ...options, cwd: path, name: own.name });
+    // Hosts use a path again, and seldom say that they have removed the worktree that was there.
+    for (const { name, id } of here) {
+      await withTask(repo, name, async (task) => {
+        const { tearDown } = await import('../task/down/teardown.js');
+        if (task?.id === id) await tearDown({ repo, task, progress: new Progress(options.onProgress) }, {});
+      });
+    }
+    for (;;) {
+      const name = options.name ?? firstFree(nameFor(repo, path), (candidate) => !!taskNamed(repo, candidate));
+      const built = await withTask(repo, name, async (existing) =>
+        existing ? undefined : takeIn(repo, { name, path, admin }, options),
+      );
+      if (built) return options.start ? withServers(built) : built.made;
+      if (options.name) throw new IsolateError('in_the_way', `A task named ${name} exists.`, 'Choose another name.');
+    }
+  });
+}
+
+/** Codex gives every worktree the repository's name, in a folder that tells them apart. */
+function nameFor(repo: KnownRepo, path: string): string {
+  const name = basename(basename(path) === repo.name ? dirname(path) : path);
+  return isName(name) ? name : plainSlug(name) || 'adopted';
+}
+
+async function takeIn(
+  repo: KnownRepo,
+  { name, path, admin }: { name: string; path: string; admin: string },
+  options: AdoptOptions,
+): Promise<Built> {
+  const progress = new Progress(options.onProgress);
+  const [{ branch = '' }, start] = await Promise.all([headOf(admin), git(path, ['rev-parse', '--verify', 'HEAD'])]);
+  if (await isUntrusted(repo, start)) {
+    if (!options.trust) {
+      const message = `${path} has commits of a fork's pull request that you have not trusted, so nothing was run.`;
+      throw new IsolateError('in_the_way', message, 'Read them, then run `isolate adopt --trust` there.');
+    }
+    await trustCommit(repo, start);
+  }
+  const { profile } = await profileFor(repo);
+  const adopted = randomId(12);
+  const declared = profile.envFiles.map((file) => file.path);
+  await markAdopted(path, admin, adopted, declared);
+  const place = { path, admin: basename(admin), adopted, device: statSync(path).dev, furnished: true };
+  const worktree = { ...place, branch, ownsBranch: false, start, base: null, tracks: false, untrusted: false };
+  const task = await planTask(repo, { name, worktree }, progress).catch((error: unknown) => {
+    unmarkAdopted(admin, adopted);
+    throw error;
+  });
+  const job = { repo, task, progress };
+  return { job, made: await finish(job) };
+}

@@ -1,0 +1,9 @@
+// A program of its own: the worker that `inBackground` starts. It has nobody to report to.
+const jobs: Record<string, (argument: string) => Promise<unknown>> = {
+  reclaim: async (repo) => (await import('../task/down/reclaim.js')).reclaim(repo),
+  refill: async (repo) => (await import('../task/spares.js')).refill(repo),
+  trash: async () => (await import('../caches/trash.js')).emptyTrash(),
+};
+
+const [job = '', argument = ''] = process.argv.slice(2);
+jobs[job]?.(argument);

@@ -1,0 +1,130 @@
+import { codeOf } from '../../errors.js';
+import { inspectServers } from '../../processes/servers/inspect.js';
+import { Progress } from '../../progress.js';
+import { earlyValues } from '../../resources/env/values.js';
+import type { Job } from '../../state/job.js';
+import type { TaskRecord } from '../../state/record.js';
+import { type Repo, trustedCheckout } from '../../state/repo.js';
+import { reportStale } from '../../task/health.js';
+import { currentTask, openRepo, requireTask, tasksOf } from '../../task/open.js';
+import { profileFor } from '../../task/profile.js';
+import { requireReady } from '../../task/ready.js';
+import type { TaskOptions } from '../../types.js';
+import { Addresses } from './addresses.js';
+import { checkEnvFiles, checkSource, findHardCoded, readEnvFiles } from './files.js';
+import { attempt, type Finding } from './finding.js';
+import { checkBasics, checkPackageManager, checkPostgres } from './machine.js';
+import { checkConnections, checkPorts, observe, outgoing } from './network.js';
+import { checkProfile } from './profile.js';
+import { checkDocker, checkServices } from './services.js';
+
+export interface Diagnosis {
+  /** The task that was examined, if any. */
+  task: string | null;
+  findings: Finding[];
+  /** The ports on which the task's processes listen. */
+  listening: { process: string; port: number }[];
+  /** What they are connected to. */
+  connections: { process: string; address: string; port: number }[];
+  /** What is no fault, and what could not be looked at. */
+  notices: string[];
+}
+
+/** Checks the machine and the profile and, for a task, what its processes and files really point at. */
+export async function doctor(options: TaskOptions = {}): Promise<Diagnosis> {
+  const progress = new Progress(options.onProgress);
+  const repo = await openRepo(options.cwd).catch((error: unknown) => {
+    if (codeOf(error) !== 'not_a_repository' || options.name !== undefined || options.cwd !== undefined) throw error;
+  });
+  if (!repo) {
+    progress.notice('This folder is in no repository, so only Node, git and the state folder were checked.');
+    const findings = await attempt('machine', checkBasics);
+    return { task: null, findings, listening: [], connections: [], notices: progress.notices };
+  }
+  const task = options.name === undefined ? currentTask(repo) : requireTask(repo, options.name);
+  const findings = [
+    ...(await attempt('machine', checkBasics)),
+    ...(await attempt('profile', () => examineProject(repo, task, progress))),
+  ];
+  tasksOf(repo, ({ message, hint }) => findings.push({ check: 'state', message, fix: hint }));
+  const seen = task && (await examineTask({ repo: { ...repo, id: task.repo.id }, task, progress }));
+  return {
+    task: task?.name ?? null,
+    findings: distinct([...findings, ...(seen?.findings ?? [])]),
+    listening: distinct(seen?.listening ?? []),
+    connections: distinct(seen?.connections ?? []),
+    notices: progress.notices,
+  };
+}
+
+const distinct = <T>(items: T[]): T[] => [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+
+async function examineProject(repo: Repo, task: TaskRecord | undefined, progress: Progress): Promise<Finding[]> {
+  const { profile, hostEnv } = await profileFor(repo, task);
+  const checkout = task?.state === 'ready' && !task.worktree.untrusted ? task.worktree.path : trustedCheckout(repo);
+  const values = earlyValues(task ?? { name: '', slug: '', hostEnv, repo: { ...repo, id: '', slug: repo.name } });
+  const findings = await attempt('machine', () => checkPostgres(profile, repo.path, values, progress));
+  findings.push(...(await attempt('machine', () => checkDocker(profile, checkout, task))));
+  if (checkout) findings.push(...checkPackageManager(profile, checkout), ...(await checkProfile(profile, checkout)));
+  if (task && JSON.stringify(profile) !== JSON.stringify(task.profile)) {
+    const message = `The profile has changed since ${task.name} was brought up.`;
+    findings.push({ check: 'state', message, fix: `Run \`isolate up ${task.name}\`.` });
+  }
+  return findings;
+}
+
+async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task' | 'notices'>> {
+  const { task } = job;
+  const unready = await attempt('state', () => requireReady(job).then(() => []));
+  if (unready.length > 0) return { findings: unready, listening: [], connections: [] };
+
+  const addresses = new Addresses(task);
+  const [network, files, hardCoded] = await Promise.all([
+    observe(task),
+    readEnvFiles(task),
+    findHardCoded(task.worktree.path),
+  ]);
+  if (network.seen.length === 0 && Object.keys(task.profile.processes).length > 0 && !task.profile.container) {
+    job.progress.notice(
+      `${task.name} has no port or connection open to check. Run \`isolate start ${task.name}\` and use the app first.`,
+    );
+  }
+  const shared = addresses.sharedValues(Object.assign({}, ...files.values()));
+  return {
+    findings: [
+      ...(await checkState(job)),
+      ...(await checkServices(job)),
+      ...checkPorts(task, network),
+      ...(await attempt('connections', () => checkConnections(job, network, { addresses, hardCoded, shared }))),
+      ...checkEnvFiles(task, files, addresses),
+      ...(await checkSource(
+        job,
+        hardCoded.filter(({ url }) => !shared.includes(url)),
+      )),
+    ],
+    listening: network.seen
+      .filter(({ listening }) => listening)
+      .map(({ by, local }) => ({ process: by, port: local.port })),
+    connections: outgoing(network).map(({ by, remote }) => ({ process: by, ...remote })),
+  };
+}
+
+async function checkState(job: Job): Promise<Finding[]> {
+  const { name } = job.task;
+  const stale = await reportStale({ ...job, progress: new Progress() });
+  const servers = Object.entries(await inspectServers(job.task));
+  return [
+    ...stale.map((what): Finding => {
+      const subject = what.startsWith('databases.') ? `The schema of ${what}` : `\`${what}\``;
+      return {
+        check: 'state',
+        message: `${subject} is stale: its files have changed.`,
+        fix: `Run \`isolate up ${name}\`.`,
+      };
+    }),
+    ...servers.flatMap(([server, { failure }]): Finding[] => {
+      const fix = `Fix the cause (\`isolate logs ${name} ${server}\`), then run \`isolate start ${name}\`.`;
+      return failure ? [{ check: 'state', message: `${server} ${failure}.`, fix }] : [];
+    }),
+  ];
+}

@@ -1,0 +1,18 @@
+import { explain } from '../../errors.js';
+
+export interface Finding {
+  /** The area at fault. */
+  check: 'machine' | 'profile' | 'state' | 'ports' | 'connections' | 'env files' | 'source' | 'containers';
+  message: string;
+  fix: string;
+}
+
+/** A check that cannot be made has found something too. */
+export async function attempt(check: Finding['check'], run: () => Promise<Finding[]> | Finding[]): Promise<Finding[]> {
+  try {
+    return await run();
+  } catch (error) {
+    const { message, hint } = explain(error);
+    return [{ check, message, fix: hint }];
+  }
+}

@@ -1,0 +1,125 @@
+import * as z from 'zod/mini';
+import { processesOf } from '../../processes/find.js';
+import { isFixedPort, loopbacks } from '../../processes/listeners.js';
+import { listDatabases } from '../../resources/postgres/databases.js';
+import { belongsTo } from '../../resources/postgres/label.js';
+import { withServer } from '../../resources/postgres/server.js';
+import { partsOf } from '../../resources/postgres/urls.js';
+import type { Job } from '../../state/job.js';
+import type { TaskRecord } from '../../state/record.js';
+import { readTasks } from '../../state/tasks.js';
+import { listProcesses } from '../../system/process-table.js';
+import { socketsOf, type TcpSocket } from '../../system/sockets.js';
+import { standingIn } from '../../system/standing.js';
+import { type Addresses, portOf, usualPorts } from './addresses.js';
+import type { HardCoded } from './files.js';
+import type { Finding } from './finding.js';
+
+/** A socket of the task's, with the process that holds it put into words. */
+export type Seen = TcpSocket & { by: string; isOutside: boolean };
+
+export interface Network {
+  seen: Seen[];
+  /** The local ports on which a database server listens. */
+  databasePorts: number[];
+}
+
+const runtimes = /^(node|bun|deno|next-server|MainThread)/;
+const databaseServers = /^(postgres|postmaster|pgbouncer|redis-server|valkey-server|mysqld|mariadbd|mongod)/;
+
+/** Looks at the task's processes, and at servers that someone started in its folder without `isolate`. */
+export async function observe(task: TaskRecord): Promise<Network> {
+  const [table, standing] = await Promise.all([listProcesses(), standingIn(task.worktree.path)]);
+  const roles = new Map(processesOf(task, table).map(({ pid, role }) => [pid, role]));
+  const watched = table.filter(({ pid, name }) => {
+    const role = roles.get(pid);
+    const isPersonal = role === 'personal' || (role === undefined && standing.includes(pid));
+    return pid !== process.pid && (isPersonal ? runtimes.test(name) : role !== undefined);
+  });
+  const sockets = await socketsOf(watched.map(({ pid }) => pid));
+  const servers = await socketsOf(table.filter(({ name }) => databaseServers.test(name)).map(({ pid }) => pid));
+  const seen = sockets.map((socket) => {
+    const role = roles.get(socket.pid);
+    const name = role?.startsWith('process/')
+      ? role.slice('process/'.length)
+      : watched.find(({ pid }) => pid === socket.pid)?.name;
+    return { ...socket, by: `${name} (pid ${socket.pid})`, isOutside: role === undefined };
+  });
+  return { seen, databasePorts: servers.filter(({ listening }) => listening).map(({ local }) => local.port) };
+}
+
+export function checkPorts(task: TaskRecord, { seen }: Network): Finding[] {
+  const { first, last } = task.ports;
+  return seen
+    .filter(({ listening, local }) => listening && isFixedPort(task, local.port))
+    .map(({ by, local, isOutside }) => ({
+      check: 'ports',
+      message: `${by} listens on port ${local.port}, outside the task's ${first}-${last}, so two tasks would clash there.`,
+      fix: isOutside
+        ? 'Start it with `isolate start` or `isolate exec`, which set PORT. Next does not read PORT from env files.'
+        : 'Make it listen on PORT, or add a name to `ports` and pass ${ports.<name>} to it.',
+    }));
+}
+
+/** The connections that the task's processes opened, and not those that they accepted. */
+export function outgoing({ seen }: Network): Seen[] {
+  const own = new Set(seen.filter(({ listening }) => listening).map(({ local }) => local.port));
+  return seen.filter(({ listening, local }) => !listening && !own.has(local.port));
+}
+
+export interface Expected {
+  addresses: Addresses;
+  hardCoded: HardCoded[];
+  /** The URLs that the profile lets tasks share. */
+  shared: string[];
+}
+
+export async function checkConnections(
+  job: Job,
+  network: Network,
+  { addresses, hardCoded, shared }: Expected,
+): Promise<Finding[]> {
+  const { task } = job;
+  const others = readTasks().filter(({ id }) => id !== task.id);
+  const sessions = await foreignSessions(job, outgoing(network));
+  const known = [...Object.values(usualPorts), ...network.databasePorts, ...hardCoded.map(({ url }) => portOf(url))];
+
+  return outgoing(network).flatMap(({ by, local, remote }): Finding[] => {
+    const database = sessions.get(local.port);
+    const isShared = (url: string): boolean =>
+      portOf(url) === remote.port && (!database || url.includes(`/${database}`));
+    if (shared.some(isShared) || (!database && addresses.hasPort(remote.port))) return [];
+    const isLocal = loopbacks.includes(remote.address);
+    const neighbour = others.find(({ ports }) => isLocal && remote.port >= ports.first && remote.port <= ports.last);
+    if (!database && !neighbour && !known.includes(remote.port)) return [];
+
+    const what = database ? `the database ${database}` : neighbour ? `the task ${neighbour.name}` : 'a database server';
+    const source = hardCoded.find(({ url }) => portOf(url) === remote.port);
+    return [
+      {
+        check: 'connections',
+        message: `${by} is connected to ${what} at ${remote.address}:${remote.port}, which is not this task's.`,
+        fix: `Replace ${source ? `the URL at ${source.place}` : 'that address'} with a variable set under \`env\` in the profile, or list its variable under \`shared\`.`,
+      },
+    ];
+  });
+}
+
+/** On the task's own server, only the server knows which database each connection is in. Gives them by client port. */
+async function foreignSessions({ task, progress }: Job, connections: Seen[]): Promise<Map<number, string>> {
+  const { postgres } = task;
+  const ports = connections.filter(({ remote }) => postgres && String(remote.port) === partsOf(postgres.url).port);
+  if (!postgres || ports.length === 0) return new Map();
+  return withServer(postgres.server, progress, async (server) => {
+    const own = (await listDatabases(server))
+      .filter((entry) => belongsTo(task, postgres, entry))
+      .map(({ name }) => name);
+    const rows = await server.admin.rows(
+      z.object({ port: z.number(), database: z.string() }),
+      `SELECT client_port AS port, datname AS database FROM pg_stat_activity
+       WHERE client_port = ANY($1) AND datname <> ALL($2) AND NOT (usename = $3 AND datname = 'postgres')`,
+      [ports.map(({ local }) => local.port), own, postgres.prefix],
+    );
+    return new Map(rows.map(({ port, database }) => [port, database]));
+  });
+}

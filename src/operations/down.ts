@@ -1,0 +1,87 @@
+import { hasTrash } from '../caches/trash.js';
+import { explain, IsolateError, messageOf } from '../errors.js';
+import { inBackground } from '../processes/background.js';
+import { Progress } from '../progress.js';
+import type { TaskRecord } from '../state/record.js';
+import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
+import { namesIn } from '../system/files.js';
+import { reclaimSoon } from '../task/down/reclaim.js';
+import { currentSaved } from '../task/down/saved.js';
+import { type TeardownOptions, tearDown } from '../task/down/teardown.js';
+import { openRepo, requireTask, tasksOf, withTask } from '../task/open.js';
+import type { Options, RemovedTask } from '../types.js';
+
+export interface DownOptions extends Options, TeardownOptions {
+  /** Default: the task that contains `cwd`. */
+  names?: string[];
+  /** Every task of the repository, and its caches. */
+  all?: boolean;
+  /** Every task whose commits have been merged, unless it is in use or holds unsaved work. */
+  merged?: boolean;
+}
+
+export interface DownResult {
+  tasks: RemovedTask[];
+  notices: string[];
+}
+
+/** Tears tasks down. One that is refused or fails does not hold back the others, and is reported at the end. */
+export function down(options: DownOptions = {}): Promise<DownResult> {
+  return remove(options).finally(() => !options.dryRun && hasTrash() && inBackground(['trash']));
+}
+
+async function remove(options: DownOptions): Promise<DownResult> {
+  const { names = [], all, merged, dryRun } = options;
+  if (all && names.length > 0) throw new IsolateError('usage', '--all takes no task names.', 'Use one or the other.');
+  if (merged && (all || options.force || names.length > 0)) {
+    throw new IsolateError('usage', '--merged chooses the tasks itself, and forces none.', 'Use it on its own.');
+  }
+  const progress = new Progress(options.onProgress);
+  const found = await openRepo(options.cwd);
+  if (merged) {
+    const { sweepMerged } = await import('../task/down/sweep.js');
+    const { tasks, kept } = await sweepMerged(await registerRepo(found), progress, dryRun);
+    for (const { reason } of kept) progress.notice(`Skipped: ${reason}`);
+    return { tasks, notices: progress.notices };
+  }
+  const chosen = all
+    ? tasksOf(found, (error) => progress.notice(`${error.message} ${error.hint}`))
+    : (names.length > 0 ? names : [undefined]).map((name) => requireTask(found, name));
+  if (found.id === undefined) return { tasks: [], notices: [] };
+  const repo = dryRun ? { ...found, id: found.id } : await registerRepo(found);
+
+  const tasks: RemovedTask[] = [];
+  const failures: IsolateError[] = [];
+  for (const { name, id } of chosen) {
+    const removeOne = async (task: TaskRecord | undefined): Promise<void> => {
+      if (task?.id === id) tasks.push(await tearDown({ repo, task, progress }, options));
+    };
+    await withTask(repo, name, removeOne, progress).catch((error: unknown) => failures.push(explain(error)));
+  }
+  if (!dryRun) {
+    if (tasks.some(({ path, adopted }) => !adopted && path === repo.checkout)) {
+      progress.notice(`The folder that you are in has been removed. Go to ${repo.path}.`);
+    }
+    await currentSaved(repo, progress);
+    if (all && failures.length === 0) await dropCaches(repo, progress);
+    reclaimSoon(repo);
+  }
+  if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);
+  return { tasks, notices: progress.notices };
+}
+
+function summary(first: IsolateError, failures: IsolateError[], removed: RemovedTask[]): IsolateError {
+  if (failures.length === 1 && removed.length === 0) return first;
+  const done = removed.length > 0 ? [`Removed: ${removed.map(({ name }) => name).join(', ')}.`] : [];
+  const message = [...failures.map((failure) => failure.message), ...done].join('\n');
+  return new IsolateError(first.code, message, first.hint, { cause: first });
+}
+
+async function dropCaches(repo: KnownRepo, progress: Progress): Promise<void> {
+  await (await import('../task/spares.js')).dropSpares(repo, progress);
+  if (['templates', 'runs'].every((kind) => namesIn(repoFolder(repo.id, kind)).length === 0)) return;
+  const { dropDatabaseCaches } = await import('../caches/eviction.js');
+  await dropDatabaseCaches(repo.id, progress).catch((error: unknown) => {
+    progress.notice(`Database templates were not dropped. ${messageOf(error)}`);
+  });
+}

@@ -1,0 +1,68 @@
+import { resolve } from 'node:path';
+import { IsolateError } from '../errors.js';
+import { runInForeground, type Stdio } from '../processes/foreground.js';
+import { launchOf } from '../processes/launch.js';
+import { leftoversFor, overridesFor } from '../resources/env/inherited.js';
+import type { Role } from '../state/tags.js';
+import { realPath } from '../system/files.js';
+import { urlOfChosen } from '../task/databases/choose.js';
+import { reportStale } from '../task/health.js';
+import { openTask } from '../task/open.js';
+import { openReadyTask } from '../task/ready.js';
+import { wake } from '../task/wake.js';
+import type { CommandResult, TaskOptions } from '../types.js';
+
+export interface ExecOptions extends TaskOptions {
+  /** A program and its arguments. No shell reads them. */
+  command: string[];
+  /** Run on the machine, and not in the task's container. */
+  host?: boolean;
+  /** The key of the database that every database variable then points at. */
+  database?: string;
+  /** Default: `capture`, which collects the output in the result. */
+  stdio?: Stdio;
+  /** The command's input, when its output is captured. */
+  input?: string;
+}
+
+/** Runs a command in the task, with the task's variables over the caller's. */
+export async function exec(options: ExecOptions): Promise<CommandResult> {
+  if (options.command.length > 0) return runIn(options, 'exec');
+  throw new IsolateError('usage', 'No command was given.', 'Put it after "--": isolate exec <task> -- npm test');
+}
+
+/** Runs the user's shell in the task, on the caller's terminal. */
+export function shell(options: Omit<ExecOptions, 'command' | 'input'> = {}): Promise<CommandResult> {
+  return runIn({ stdio: 'inherit', ...options, command: [process.env.SHELL || '/bin/sh'] }, 'shell');
+}
+
+async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
+  const job = await openReadyTask(options);
+  const database = options.database === undefined ? undefined : urlOfChosen(job.task, options.database);
+  await Promise.all([wake(job, options), reportStale(job)]);
+  // A caller who is in the task already stays in the same folder of it.
+  const cwd = job.repo.checkout === job.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
+  const launch = launchOf(job.task, {
+    run: options.command,
+    role,
+    cwd,
+    viewpoint: { database, inside: !options.host },
+  });
+  return runInForeground(launch, options.stdio ?? 'capture', options.input);
+}
+
+/** The task's variables, and stand-ins for those of the caller's that lead to other databases. */
+export async function env(options: TaskOptions = {}): Promise<Record<string, string>> {
+  return (await shellChanges(options)).env;
+}
+
+/** @internal */
+export async function shellChanges(options: TaskOptions): Promise<{ env: Record<string, string>; unset: string[] }> {
+  const job = await openReadyTask(options);
+  await wake(job, { host: true });
+  return { env: overridesFor(job.task), unset: leftoversFor(job.task) };
+}
+
+export async function path(options: TaskOptions = {}): Promise<string> {
+  return (await openTask(options)).task.worktree.path;
+}

@@ -1,0 +1,123 @@
+import { join } from 'node:path';
+import { dropDatabaseCaches, pruneDatabaseCaches } from '../caches/eviction.js';
+import { sweepSpares } from '../caches/spares/stock.js';
+import { emptyTrash } from '../caches/trash.js';
+import { codeOf, IsolateError, messageOf } from '../errors.js';
+import { Progress } from '../progress.js';
+import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
+import { adminFolder, isWorktreeOf, lockOn } from '../resources/worktree/location.js';
+import { discardUnfinished } from '../resources/worktree/work/save.js';
+import type { Job } from '../state/job.js';
+import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../state/repo.js';
+import { recordPath } from '../state/tasks.js';
+import { entryAt } from '../system/files.js';
+import { currentSaved } from '../task/down/saved.js';
+import { type Swept, sweep, unlessWanted } from '../task/down/sweep.js';
+import { openRepo } from '../task/open.js';
+import type { Options } from '../types.js';
+
+export interface GcOptions extends Options {
+  /** Also tear down clean tasks that have been idle for this long: `30m`, `12h`, `7d`, `2w`, or milliseconds. */
+  olderThan?: string | number;
+  /** Every repository on the machine. It is the default outside one. */
+  global?: boolean;
+  /** With `global`: also release the tasks of repositories that are no longer where they were. Folders stay. */
+  force?: boolean;
+  dryRun?: boolean;
+}
+
+export interface GcResult extends Swept {
+  notices: string[];
+}
+
+const units: Record<string, number> = { s: 1e3, m: 60e3, h: 3600e3, d: 86400e3, w: 7 * 86400e3 };
+
+/** Reclaims what crashes and other tools left. */
+export async function gc(options: GcOptions = {}): Promise<GcResult> {
+  const { dryRun } = options;
+  const maxIdle = options.olderThan === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(options.olderThan);
+  const progress = new Progress(options.onProgress);
+  const here = await openRepo(options.cwd).catch((error: unknown) => {
+    if (codeOf(error) !== 'not_a_repository') throw error;
+  });
+  if (options.force && !options.global && here) {
+    const hint = 'Add --global. To remove a task that holds unsaved work, use `isolate down <task> --force`.';
+    throw new IsolateError('usage', '--force is only for the tasks of repositories that have gone.', hint);
+  }
+  // This is how a repository that has moved says where it is now.
+  if (here?.id !== undefined) await registerRepo(here);
+
+  const results: Swept[] = [];
+  for (const id of options.global || !here ? repoIds() : here.id ? [here.id] : []) {
+    const entry = readRepoEntry(id);
+    if (!entry) continue;
+    if (!isInPlace(id, entry.gitDir)) {
+      const repo = { ...entry, id, name: '', bare: false, checkout: undefined };
+      results.push(await sweepGone(repo, progress, options));
+      continue;
+    }
+    try {
+      const repo = { ...(id === here?.id ? here : await findRepo(entry.path)), id };
+      results.push(await sweep({ repo, progress, dryRun }, (job) => judge(job, maxIdle)));
+      if (!dryRun)
+        await Promise.all([currentSaved(repo, progress), discardUnfinished(repo), pruneDatabaseCaches(id, progress)]);
+    } catch (error) {
+      if (id === here?.id) throw error;
+      progress.notice(messageOf(error));
+    }
+  }
+  if (!dryRun) {
+    await sweepSpares(progress);
+    await emptyTrash((error) => progress.notice(messageOf(error)));
+  }
+  return {
+    tasks: results.flatMap(({ tasks }) => tasks),
+    kept: results.flatMap(({ kept }) => kept),
+    notices: progress.notices,
+  };
+}
+
+function millisecondsOf(age: string | number): number {
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?)([smhdw])$/.exec(age === '0' ? '0s' : String(age)) ?? [];
+  const milliseconds = typeof age === 'number' ? age : Number(count) * (units[unit] ?? 0);
+  if (milliseconds >= 0) return milliseconds;
+  throw new IsolateError('usage', `${JSON.stringify(age)} is not an age.`, 'Write it like 30m, 12h, 7d or 2w.');
+}
+
+async function judge(job: Job, maxIdle: number): Promise<boolean | string> {
+  const { repo, task } = job;
+  const { name, worktree } = task;
+  if (isWorktreeOf(worktree, worktree.path)) {
+    return (task.state === 'removing' || Date.now() - lastActive(job) >= maxIdle) && unlessWanted(job);
+  }
+  // Its `up` died before it had a folder, or its `down` after it had none.
+  if (worktree.device === undefined || task.state === 'removing' || wasRemoved(repo, worktree)) return true;
+  if (lockOn(repo, worktree) !== undefined) return `${name} is locked.`;
+  return (
+    wasDeleted(worktree) ||
+    `${name} is not at ${worktree.path}, and may only be away. If it is gone: isolate down ${name}`
+  );
+}
+
+/** When `up` or an agent's command last ran in the task, or its HEAD last moved. A mere `git status` rewrites the index, so not that. */
+function lastActive({ repo, task }: Job): number {
+  const admin = adminFolder(repo, task.worktree);
+  const files = [
+    recordPath(repo.id, task.slug),
+    ...['logs/HEAD', 'reftable/tables.list'].map((name) => join(admin, name)),
+  ];
+  return Math.max(...files.map((file) => Math.floor(entryAt(file)?.mtimeMs ?? 0)));
+}
+
+/** Nothing tells a deleted repository from one that has moved or is on a disk that is away, except its user. */
+async function sweepGone(repo: KnownRepo, progress: Progress, { force, dryRun }: GcOptions): Promise<Swept> {
+  const swept = await sweep({ repo, progress, dryRun }, ({ task }) => {
+    if (!force)
+      return `${task.name} belongs to ${repo.path}, which is not there. If that was deleted: isolate gc --global --force`;
+    // With no git to ask what the folder holds, it is left alone, as an adopted one is.
+    task.worktree = { ...task.worktree, adopted: task.id, excludes: [] };
+    return true;
+  });
+  if (force && !dryRun) await dropDatabaseCaches(repo.id, progress);
+  return swept;
+}

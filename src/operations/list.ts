@@ -1,0 +1,63 @@
+import { explain, type IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { countChanges } from '../resources/worktree/glance.js';
+import { follow, isWorktreeOf } from '../resources/worktree/location.js';
+import type { TaskRecord } from '../state/record.js';
+import { type Repo, readRepoEntry, repoIds } from '../state/repo.js';
+import { describeSpares } from '../state/spares.js';
+import { readTasks } from '../state/tasks.js';
+import { listProcesses } from '../system/process-table.js';
+import { describe, summarise } from '../task/describe.js';
+import { reclaimSoon } from '../task/down/reclaim.js';
+import { reportStale } from '../task/health.js';
+import { openRepo, openTask } from '../task/open.js';
+import type { Options, Spares, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
+
+export interface ListOptions extends Options {
+  /** The tasks of every repository on the machine. */
+  global?: boolean;
+}
+
+export interface ListedTask extends TaskSummary {
+  /** How many files and folders are uncommitted. Null when git cannot tell. */
+  changes: number | null;
+}
+
+export async function list(
+  options: ListOptions = {},
+): Promise<{ tasks: ListedTask[]; spares: Spares; notices: string[] }> {
+  const progress = new Progress(options.onProgress);
+  const report = (error: IsolateError): void => progress.notice(`${error.message} ${error.hint}`);
+  const known = (id: string): { id: string; path: string; gitDir: string }[] => {
+    try {
+      const entry = readRepoEntry(id);
+      return entry ? [{ id, ...entry }] : [];
+    } catch (error) {
+      report(explain(error));
+      return [];
+    }
+  };
+  const here = options.global ? undefined : await openRepo(options.cwd);
+  const repos = here ? [here] : repoIds().flatMap(known);
+  const table = await listProcesses();
+  async function listed(repo: Pick<Repo, 'gitDir'>, task: TaskRecord): Promise<ListedTask> {
+    const summary = await summarise(repo, task, table);
+    return {
+      ...summary,
+      changes: summary.state === 'ready' || summary.state === 'failed' ? await countChanges(task) : null,
+    };
+  }
+  const tasks = await Promise.all(
+    repos.flatMap((repo) =>
+      repo.id === undefined ? [] : readTasks(repo.id, report).map((task) => listed(repo, follow(repo, task))),
+    ),
+  );
+  if (here) reclaimSoon(here);
+  const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
+  return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
+}
+
+export async function status(options: TaskOptions = {}): Promise<TaskInfo> {
+  const job = await openTask(options);
+  return describe(job, isWorktreeOf(job.task.worktree, job.task.worktree.path) ? await reportStale(job) : []);
+}

@@ -1,0 +1,109 @@
+import { IsolateError } from '../errors.js';
+import { Progress } from '../progress.js';
+import { environmentFor } from '../resources/env/inherited.js';
+import { ensureWorktree } from '../resources/worktree/create.js';
+import { type BranchPlan, readRefs, shortName } from '../resources/worktree/history/branch.js';
+import { discardSaved } from '../resources/worktree/work/save.js';
+import { type KnownRepo, registerRepo } from '../state/repo.js';
+import { readSaved, type SavedRecord } from '../state/saved.js';
+import { tagFor } from '../state/tags.js';
+import { saveTask } from '../state/tasks.js';
+import { currentSaved, describeSaved } from '../task/down/saved.js';
+import { firstFree } from '../task/names.js';
+import { openRepo, taskNamed, tasksOf, withTask } from '../task/open.js';
+import { finish } from '../task/up/finish.js';
+import { planTask, replanTask } from '../task/up/plan.js';
+import type { Options, SavedTask, Task } from '../types.js';
+import { up } from './up.js';
+
+export interface RecoverOptions extends Options {
+  /** The name of a torn-down task, for the newest of that name, or the id of one. */
+  name: string;
+}
+
+/** What `recover` can bring back, newest first. */
+export async function listSaved(options: Options = {}): Promise<{ saved: SavedTask[]; notices: string[] }> {
+  const progress = new Progress(options.onProgress);
+  const repo = await openRepo(options.cwd);
+  const saved = repo.id === undefined ? [] : await currentSaved({ ...repo, id: repo.id }, progress);
+  return { saved: saved.map(describeSaved), notices: progress.notices };
+}
+
+interface Found {
+  repo: KnownRepo;
+  saved: SavedRecord;
+  /** Those of the same name that were saved before it. */
+  older: SavedRecord[];
+  progress: Progress;
+}
+
+async function open(options: RecoverOptions): Promise<Found> {
+  const progress = new Progress(options.onProgress);
+  const repo = await registerRepo(await openRepo(options.cwd));
+  const [saved, ...older] = (await currentSaved(repo, progress)).filter(({ id, name }) =>
+    [id, name].includes(options.name),
+  );
+  if (saved) return { repo, saved, older, progress };
+  const message = `Nothing is saved under the name ${JSON.stringify(options.name ?? '')}.`;
+  throw new IsolateError('task_not_found', message, '`isolate recover` lists what is.');
+}
+
+/** Deletes for good what was saved of one task. */
+export async function discard(options: RecoverOptions): Promise<{ discarded: SavedTask }> {
+  const { repo, saved, older } = await open(options);
+  if (older.length > 0) {
+    const ids = [saved, ...older].map(({ id }) => id).join(', ');
+    const message = `Several saved tasks are named ${saved.name}. Their ids, newest first, are ${ids}.`;
+    throw new IsolateError('usage', message, 'Name one: isolate recover <id> --discard');
+  }
+  await discardSaved(repo, saved);
+  return { discarded: describeSaved(saved) };
+}
+
+/** Brings back a torn-down task with its files and commits, under another name if its own is in use. */
+export async function recover(options: RecoverOptions): Promise<Task> {
+  const { repo, saved, older, progress } = await open(options);
+  if (older.length > 0) progress.notice(`An earlier ${saved.name} is saved too: see \`isolate recover\`.`);
+  const begun = tasksOf(repo).find(({ worktree, state }) => worktree.restores === saved.id && state !== 'removing');
+  const name = begun?.name ?? firstFree(saved.name, (candidate) => taskNamed(repo, candidate) !== undefined);
+  if (name !== saved.name) progress.notice(`A task named ${saved.name} exists, so this one is ${name}.`);
+
+  const task = begun
+    ? await up({ ...options, name })
+    : await withTask(repo, name, async (existing) => {
+        if (existing || !readSaved(repo.id, saved.id)) {
+          throw new IsolateError('in_the_way', `Another command has just made ${name}.`, 'Run the command again.');
+        }
+        const branch = await branchFor(repo, saved, progress);
+        const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
+        const planned = await planTask(repo, { name, worktree }, progress);
+        await ensureWorktree(
+          { repo, task: planned, progress },
+          { ...environmentFor(planned), ...tagFor(planned, 'step') },
+        );
+        // With its files back, the task has its own profile again.
+        const task = await replanTask(repo, planned, progress);
+        saveTask(task);
+        return finish({ repo, task, progress });
+      });
+  // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
+  await discardSaved(repo, saved, (ref) => /\/commit-\w+$/.test(ref) && !saved.detachedAt?.startsWith(ref.slice(-12)));
+  return task;
+}
+
+/** The task's own branch if that is as it was left, and otherwise a new one at the same commit. */
+async function branchFor(repo: KnownRepo, saved: SavedRecord, progress: Progress): Promise<BranchPlan> {
+  const refs = new Map((await readRefs(repo, ['refs/heads'])).map((ref) => [ref.name, ref]));
+  const old = refs.get(`refs/heads/${saved.branch}`);
+  const plan = { start: saved.tip, base: saved.base, tracks: false };
+  if (old?.commit === saved.tip && !old.worktree)
+    return { ...plan, branch: saved.branch, ownsBranch: saved.ownsBranch };
+  // Git cannot have both `a` and `a/b`.
+  const names = [...refs.keys()].map((ref) => `${shortName(ref)}/`);
+  const isUnderBranch = names.some((name) => saved.branch.startsWith(name));
+  const wanted = isUnderBranch ? saved.branch.replaceAll('/', '-') : saved.branch;
+  const branch = firstFree(wanted, (candidate) => names.some((name) => name.startsWith(`${candidate}/`)));
+  if (branch !== saved.branch)
+    progress.notice(`The branch ${saved.branch} has moved on or is in use, so the task is on ${branch}.`);
+  return { ...plan, branch, ownsBranch: true };
+}

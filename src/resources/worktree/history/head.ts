@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { entryAt, namesIn, readLine } from '../../../system/files.js';
+import { askGit, git, lines } from '../../../system/git.js';
+
+/** What one git folder alone knows of history, and so what goes with it. */
+export interface Head {
+  /** Undefined on a detached HEAD, and when the folder is gone. */
+  branch: string | undefined;
+  detachedAt: string | undefined;
+  /** Each commit at which a detached HEAD was left, and those of the worktree's private refs. */
+  left: string[];
+}
+
+/** Runs git on a git folder whose checkout may be gone. */
+export const inGitDir = (gitDir: string): { env: Record<string, string> } => ({
+  env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir },
+});
+
+const hasReftable = (gitDir: string): boolean => namesIn(join(gitDir, 'reftable')).length > 1;
+
+/** Whether git has left this file or folder. In a reftable, some of them are refs. */
+export async function hasMarker(gitDir: string, name: string): Promise<boolean> {
+  if (entryAt(join(gitDir, name))) return true;
+  if (!name.endsWith('_HEAD') || !hasReftable(gitDir)) return false;
+  return (await askGit(gitDir, ['rev-parse', '--quiet', '--verify', name], inGitDir(gitDir))) !== undefined;
+}
+
+/** Reads git's files where it can, because git will not open a folder that a crash has left half made. */
+export async function headOf(gitDir: string): Promise<Head> {
+  const ask = (...args: string[]): Promise<string | undefined> => askGit(gitDir, args, inGitDir(gitDir));
+  const isReftable = hasReftable(gitDir);
+  const head = isReftable
+    ? ((await ask('symbolic-ref', '--quiet', 'HEAD')) ?? (await ask('rev-parse', 'HEAD')))
+    : readLine(join(gitDir, 'HEAD'))?.replace('ref: ', '');
+  const reflog = isReftable
+    ? await ask('log', '--walk-reflogs', '--no-show-signature', '--format=%x09%gs', '--ignore-missing', 'HEAD')
+    : readLine(join(gitDir, 'logs/HEAD'));
+  const hasOwnRefs = isReftable || entryAt(join(gitDir, 'refs/worktree'));
+  const ownRefs = hasOwnRefs ? await ask('for-each-ref', '--format=%(objectname)', 'refs/worktree') : '';
+  return {
+    branch: head?.match(/^refs\/heads\/(.+)/)?.[1],
+    detachedAt: head?.match(/^(?!0+$)[0-9a-f]{40,}$/)?.[0],
+    left: [...(reflog?.match(/(?<=\tcheckout: moving from )[0-9a-f]{40,}(?= to )/g) ?? []), ...lines(ownRefs)],
+  };
+}
+
+/** Whether a submodule or a nested repository has commits that its remotes lack. */
+export async function hasUnpushed(gitDir: string): Promise<boolean> {
+  const input = (await headOf(gitDir)).left.map((commit) => `${commit}\n`).join('');
+  // Tags come with a clone, and may stand on commits that no branch has.
+  const own = ['--ignore-missing', '--stdin', '--exclude=refs/tags/*', '--all'];
+  const search = ['rev-list', '--max-count=1', ...own, '--not', '--remotes'];
+  return (await git(gitDir, search, { ...inGitDir(gitDir), input })) !== '';
+}

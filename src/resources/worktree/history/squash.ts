@@ -1,0 +1,42 @@
+import type { Repo } from '../../../state/repo.js';
+import { askGit, git, lines } from '../../../system/git.js';
+
+/** Commits that git makes for us must not depend on the user's name being set, or ask for their key. */
+export const ourIdentity = {
+  GIT_AUTHOR_NAME: 'isolate',
+  GIT_AUTHOR_EMAIL: 'isolate@localhost',
+  GIT_COMMITTER_NAME: 'isolate',
+  GIT_COMMITTER_EMAIL: 'isolate@localhost',
+};
+
+/** Whether the target has the branch's changes as other commits: all in one, or one for each. */
+export async function isSquashedInto(repo: Repo, tip: string, target: string): Promise<boolean> {
+  const fork = await askGit(repo.path, ['merge-base', tip, target]);
+  if (!fork || fork === target) return false;
+  const squash = ['commit-tree', '--no-gpg-sign', '-m', 'Squash', '-p', fork, `${tip}^{tree}`];
+  const asOne = await git(repo.path, squash, { env: ourIdentity });
+  return (await isApplied(repo, asOne, target)) || isApplied(repo, tip, target);
+}
+
+/** Whether each commit up to `tip` has a twin in the target. A merge never has, as it may hold changes of its own. */
+async function isApplied(repo: Repo, tip: string, target: string): Promise<boolean> {
+  const marked = async (side: string): Promise<string[]> =>
+    lines(await git(repo.path, ['rev-list', '--cherry-mark', side, `${target}...${tip}`]));
+  const isTwin = (line: string): boolean => line.startsWith('=');
+  const ours = await marked('--right-only');
+  if (ours.length === 0 || !ours.every(isTwin)) return false;
+  // Git's twins may differ in white space, which is meaning in Python, YAML and any string.
+  const theirs = new Set(await changedLines(repo, (await marked('--left-only')).filter(isTwin)));
+  const changes = await changedLines(repo, ours);
+  return changes.length > 0 && changes.every((change) => theirs.has(change));
+}
+
+/** The patch of each marked commit that has one, less what depends on the place where it was applied. */
+async function changedLines(repo: Repo, marked: string[]): Promise<string[]> {
+  const input = marked.map((line) => `${line.slice(1)}\n`).join('');
+  const patches = await git(repo.path, ['diff-tree', '--stdin', '--patch', '--unified=0', '--no-renames'], { input });
+  return patches
+    .split(/^[0-9a-f]{40,}\n/m)
+    .map((patch) => patch.replace(/^(index|@@) .*\n/gm, '').replace(/\n$/, ''))
+    .filter(Boolean);
+}

@@ -1,0 +1,96 @@
+import { join } from 'node:path';
+import { messageOf } from '../../../errors.js';
+import { entryAt, namesIn } from '../../../system/files.js';
+import { draftSuffix } from '../../../system/write.js';
+import { hasMarker, hasUnpushed } from '../history/head.js';
+import { linkedGitDir } from '../location.js';
+import { changesIn } from './changes.js';
+import { installFolderOf, isDisposable } from './disposable.js';
+
+/** All that removing a folder would destroy. Paths are relative to it. */
+export interface Holdings {
+  /** What makes `down` refuse: paths, and sentences for what is not a file. */
+  work: string[];
+  /** Ignored files that nothing would make again. */
+  ignoredFiles: string[];
+  /** Dependencies and caches, which are never saved. */
+  disposable: string[];
+  /** One that is not checked out has no path. */
+  submodules: { path: string | null; gitDir: string; hasOwnCommits: boolean }[];
+}
+
+export const nothingHeld = (): Holdings => ({ work: [], ignoredFiles: [], disposable: [], submodules: [] });
+
+const operations = {
+  'rebase-merge': 'a rebase',
+  'rebase-apply': 'a rebase or `git am`',
+  MERGE_HEAD: 'a merge',
+  CHERRY_PICK_HEAD: 'a cherry-pick',
+  REVERT_HEAD: 'a revert',
+  sequencer: 'a series of cherry-picks or reverts',
+  BISECT_LOG: 'a bisection',
+};
+
+/** Looks through a worktree, its submodules and the repositories inside it. A check that fails counts as work. */
+export async function holdingsOf(root: string, gitDir: string, isOurs: (path: string) => boolean): Promise<Holdings> {
+  const held = nothingHeld();
+
+  async function inspect(prefix: string, ownGitDir: string): Promise<void> {
+    const where = prefix && ` in ${prefix}`;
+    for (const [marker, operation] of Object.entries(operations)) {
+      if (await hasMarker(ownGitDir, marker)) held.work.push(`${operation} is under way${where}`);
+    }
+    const changes = await changesIn(join(root, prefix), ownGitDir);
+    for (const path of changes.modified) held.work.push(prefix + path);
+    const holdsTracked = (folder: string): boolean =>
+      changes.tracked.some((path) => (prefix + path).startsWith(`${folder}/`));
+    for (const path of changes.untracked.map((name) => prefix + name)) {
+      // A project need not ignore its dependencies, and may keep test fixtures in a folder of that name.
+      const installed = installFolderOf(root, path);
+      if (installed && held.disposable.includes(installed)) continue;
+      if (installed && !holdsTracked(installed)) held.disposable.push(installed);
+      else if (!path.endsWith(draftSuffix) && !isOurs(path)) held.work.push(path);
+    }
+    for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
+    for (const path of changes.submodules) await inspectSubmodule(prefix + path);
+  }
+
+  async function inspectSubmodule(path: string): Promise<void> {
+    const folder = join(root, path);
+    if (!entryAt(join(folder, '.git'))) {
+      // Git does not look inside the folder of a submodule that is not checked out.
+      if (entryAt(folder)?.isDirectory() && namesIn(folder).length > 0) held.work.push(`${path}/`);
+      return;
+    }
+    const ownGitDir = linkedGitDir(folder) ?? join(folder, '.git');
+    held.submodules.push({ path, gitDir: ownGitDir, hasOwnCommits: await hasUnpushed(ownGitDir) });
+    await inspect(`${path}/`, ownGitDir);
+  }
+
+  async function sortIgnored(path: string): Promise<void> {
+    const folder = join(root, path);
+    if (isDisposable(path)) held.disposable.push(path);
+    else if (path.includes('\uFFFD') && !entryAt(folder)) held.work.push(`${path}, whose name is not UTF-8`);
+    else if (!entryAt(folder)?.isDirectory()) {
+      if (!isOurs(path)) held.ignoredFiles.push(path);
+    } else if (entryAt(join(folder, '.git'))) await inspectNested(path);
+    else for (const name of namesIn(folder)) await sortIgnored(`${path}/${name}`);
+  }
+
+  async function inspectNested(path: string): Promise<void> {
+    const folder = join(root, path);
+    const linked = linkedGitDir(folder);
+    const inner = await holdingsOf(folder, linked ?? join(folder, '.git'), () => false);
+    for (const item of inner.work) held.work.push(`${path}/: ${item}`);
+    if (linked) held.work.push(`${path}/ is another worktree`);
+    else if (await hasUnpushed(join(folder, '.git'))) held.work.push(`${path}/ has unpushed commits`);
+    held.ignoredFiles.push(path);
+  }
+
+  try {
+    await inspect('', gitDir);
+  } catch (error) {
+    held.work.push(`the check for work failed (${messageOf(error)})`);
+  }
+  return held;
+}

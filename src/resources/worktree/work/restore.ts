@@ -1,0 +1,49 @@
+import { join, relative } from 'node:path';
+import { IsolateError } from '../../../errors.js';
+import type { Job } from '../../../state/job.js';
+import { readSaved, savedFolder } from '../../../state/saved.js';
+import { saveTask } from '../../../state/tasks.js';
+import { entryAt } from '../../../system/files.js';
+import { git } from '../../../system/git.js';
+import { copyTree } from '../../../system/tree.js';
+import { draftSuffix, writeWhole } from '../../../system/write.js';
+import { adminFolder, stagingFolder } from '../location.js';
+
+/** What ties git's folder to one worktree, and so must not come from another. */
+const ties = new Set(['HEAD', 'gitdir', 'commondir', 'locked', 'index.lock', 'HEAD.lock']);
+
+/** Fills the staging folder from a saved task, which is left as it is. */
+export async function restoreInto(job: Job, id: string, checkOutFiles: () => Promise<unknown>): Promise<void> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  const saved = readSaved(repo.id, id);
+  if (!saved) {
+    const hint = `Remove what was begun: isolate down ${task.name}`;
+    throw new IsolateError('task_not_found', `What was saved of ${task.name} has been discarded.`, hint);
+  }
+  const [staging, admin] = [stagingFolder(worktree), adminFolder(repo, worktree)];
+  const savedState = savedFolder(repo.id, id, 'git');
+
+  if (saved.whole || entryAt(savedState))
+    copyTree(savedState, admin, '', { skip: (path) => ties.has(path) || path.endsWith(draftSuffix) });
+  // Set after the copy, because a reftable brings the old HEAD with it.
+  if (saved.detachedAt) await git(staging, ['update-ref', '--no-deref', 'HEAD', saved.detachedAt]);
+  else await git(staging, ['symbolic-ref', 'HEAD', `refs/heads/${worktree.branch}`]);
+  if (saved.whole && !entryAt(join(admin, 'index'))) await git(staging, ['read-tree', 'HEAD']);
+  // Of a folder that was deleted by hand, the index is all that is left.
+  if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOutFiles());
+  copyTree(savedFolder(repo.id, id, 'files'), staging);
+  // What was ours in them is still ours, and what was typed by hand is still the user's choice.
+  task.envFiles = { ...saved.envFiles };
+  saveTask(task);
+
+  for (const folder of ['rebase-merge', 'rebase-apply'].filter((name) => entryAt(join(admin, name, 'head-name')))) {
+    if (worktree.branch !== saved.branch)
+      writeWhole(join(admin, folder, 'head-name'), `refs/heads/${worktree.branch}\n`);
+  }
+  for (const submodule of saved.whole ? saved.submodules : []) {
+    const [gitDir, checkout] = [join(admin, submodule.gitDir), join(worktree.path, submodule.path)];
+    writeWhole(join(staging, submodule.path, '.git'), `gitdir: ${relative(checkout, gitDir)}\n`);
+    await git(repo.path, ['config', '--file', join(gitDir, 'config'), 'core.worktree', relative(gitDir, checkout)]);
+  }
+}

@@ -1,0 +1,79 @@
+import { forgetCaches } from '../../caches/database-records.js';
+import { reclaimRuns } from '../../caches/runs.js';
+import { codeOf } from '../../errors.js';
+import { clusterLock, destroyCluster } from '../../resources/postgres/built-in/cluster.js';
+import { dataFolder, isPrivate } from '../../resources/postgres/built-in/running.js';
+import { dropDatabase, listDatabases } from '../../resources/postgres/databases.js';
+import { belongsTo } from '../../resources/postgres/label.js';
+import { dropRole } from '../../resources/postgres/roles.js';
+import { type Server, withServer } from '../../resources/postgres/server.js';
+import { databaseName } from '../../resources/postgres/urls.js';
+import { readCluster, saveCluster } from '../../state/clusters.js';
+import type { Job } from '../../state/job.js';
+import { withLock } from '../../state/locks.js';
+import { readTasks } from '../../state/tasks.js';
+import { entryAt } from '../../system/files.js';
+
+/** Drops every database that is the task's, those that it made itself too, and its role. Gives their names. */
+export async function releasePostgres({ task, progress }: Job): Promise<string[]> {
+  const { postgres } = task;
+  if (!postgres) return [];
+  const id = 'cluster' in postgres.server ? postgres.server.cluster : undefined;
+  if (id !== undefined && isPrivate(postgres.server)) {
+    const names = hasData(id) ? postgres.keys.map((key) => databaseName(postgres, key)) : [];
+    await withLock(clusterLock(id), async () => {
+      const cluster = readCluster(id);
+      if (cluster) await destroyCluster(cluster);
+    });
+    forgetCaches(task.repo.id, postgres.server);
+    return names;
+  }
+  if (id !== undefined && !hasData(id)) return [];
+  try {
+    return await withServer(postgres.server, progress, (server) =>
+      server.admin.withLock(postgres.prefix, async () => {
+        await reclaimRuns(server, task.repo.id, task.id);
+        const own = (await listDatabases(server)).filter((entry) => belongsTo(task, postgres, entry));
+        if (postgres.ownsRole) await dropRole(server, postgres.prefix);
+        else for (const { name } of own) await dropDatabase(server, name);
+        if (id !== undefined) await dropAbandoned(server, id);
+        // Drafts and snapshots are parts of the databases that they are for.
+        return own.map(({ name }) => name).filter((name) => !name.startsWith(`${postgres.prefix}__`));
+      }),
+    );
+  } catch (error) {
+    if (id === undefined || codeOf(error) !== 'postgres_missing') throw error;
+    await abandon(id, postgres.prefix, task.id);
+    return [];
+  }
+}
+
+function hasData(id: string): boolean {
+  const cluster = readCluster(id);
+  return cluster !== undefined && entryAt(dataFolder(cluster)) !== undefined;
+}
+
+export function usersOf(id: string): string[] {
+  return readTasks()
+    .filter(({ postgres }) => postgres && 'cluster' in postgres.server && postgres.server.cluster === id)
+    .map((task) => task.id);
+}
+
+/** The server's programs are gone. Its last task takes it along; until then, what is left waits for their return. */
+function abandon(id: string, role: string, taskId: string): Promise<void> {
+  return withLock(clusterLock(id), async () => {
+    const cluster = readCluster(id);
+    if (!cluster) return;
+    if (usersOf(id).every((user) => user === taskId)) await destroyCluster(cluster);
+    else saveCluster({ ...cluster, abandoned: [...cluster.abandoned, role] });
+  });
+}
+
+async function dropAbandoned(server: Server, id: string): Promise<void> {
+  if (!readCluster(id)?.abandoned.length) return;
+  await withLock(clusterLock(id), async () => {
+    const cluster = readCluster(id);
+    for (const role of cluster?.abandoned ?? []) await dropRole(server, role);
+    if (cluster) saveCluster({ ...cluster, abandoned: [] });
+  });
+}

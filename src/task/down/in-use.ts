@@ -1,0 +1,11 @@
+import { processesOf } from '../../processes/find.js';
+import type { TaskRecord } from '../../state/record.js';
+import { listProcesses } from '../../system/process-table.js';
+import { standingIn } from '../../system/standing.js';
+
+/** The other processes that stand in the task's folder, run for it, or have its variables. @internal */
+export async function pidsUsing(task: TaskRecord): Promise<number[]> {
+  const [standing, table] = await Promise.all([standingIn(task.worktree.path), listProcesses()]);
+  const running = processesOf(task, table).map(({ pid }) => pid);
+  return [...new Set([...standing, ...running])].filter((pid) => pid !== process.pid);
+}

@@ -1,0 +1,161 @@
+import { dirname } from 'node:path';
+import { throwAway } from '../../caches/trash.js';
+import { explain, IsolateError, messageOf } from '../../errors.js';
+import { endProcesses } from '../../processes/end.js';
+import { endableProcesses } from '../../processes/find.js';
+import { recallForwards } from '../../processes/forward.js';
+import { releaseRange } from '../../resources/ports/allocate.js';
+import { databaseName } from '../../resources/postgres/urls.js';
+import { removeExcludes } from '../../resources/worktree/excludes.js';
+import { type History, historyOf } from '../../resources/worktree/history/commits.js';
+import { relink } from '../../resources/worktree/links.js';
+import { isWorktreeOf } from '../../resources/worktree/location.js';
+import { inspectWorktree, removeWorktree, trashOf } from '../../resources/worktree/remove.js';
+import type { Holdings } from '../../resources/worktree/work/holdings.js';
+import { planSave, save } from '../../resources/worktree/work/save.js';
+import type { Job } from '../../state/job.js';
+import { repoLock } from '../../state/repo.js';
+import { readSaved, type SavedRecord } from '../../state/saved.js';
+import { forgetTask, recordPath, saveTask } from '../../state/tasks.js';
+import { together } from '../../system/async.js';
+import type { RemovedTask } from '../../types.js';
+import { previewServices, releaseServices, stopWriters } from '../services.js';
+import { describeSaved } from './saved.js';
+
+export interface TeardownOptions {
+  /** Save uncommitted work for `recover` and go on, in place of refusing. */
+  force?: boolean;
+  /** Say what would happen, and change nothing. */
+  dryRun?: boolean;
+}
+
+interface Findings {
+  held: Holdings;
+  history: History;
+}
+
+/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. @internal */
+export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Promise<RemovedTask> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  const hasFolder = isWorktreeOf(worktree, worktree.path);
+  // Once the folder has left its path, what it held is saved, and that must not be replaced.
+  const isPastSaving = task.state === 'removing' && !hasFolder && task.cleared === true;
+  const check = async (refuses: boolean): Promise<Findings> => {
+    const [held, history] = await together([inspectWorktree(job), historyOf(repo, worktree)]);
+    if (refuses && !isPastSaving && held.work.length > 0) throw refusal(task.name, held.work);
+    return { held, history };
+  };
+
+  if (!dryRun) relink(repo, worktree);
+  const running = await endableProcesses(task);
+  let findings = await check(!force);
+  if (dryRun) return preview(job, findings, running.length);
+
+  const hadSession = task.tmux && (await (await import('../../resources/tmux.js')).closeSession(task));
+  const processes = await endProcesses(task);
+  const writers = await stopWriters(job);
+  if (hadSession || running.length + processes + writers > 0) findings = await check(!force);
+  await recallForwards(task);
+  task.state = 'removing';
+  saveTask(task);
+  if (hasFolder && (await runTeardownSteps(job))) findings = await check(false);
+
+  const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
+  const removal = removeWorktree(job, findings.history);
+  const [branchDeleted, databases, services] = await together([
+    removal,
+    removal.then(() => releaseDatabases(job, force === true && isPastSaving)),
+    // Containers take the longest to remove, so they do not wait for the folder.
+    releaseServices(job),
+    removal.then(() => releaseFiles(job)),
+  ]);
+  releaseRange(task.ports, recordPath(repo.id, task.slug));
+  forgetTask(task);
+  return {
+    ...identify(job),
+    branchDeleted,
+    databases,
+    ...services,
+    processes,
+    saved: saved ? describeSaved(saved) : null,
+  };
+}
+
+function refusal(name: string, work: string[]): IsolateError {
+  const shown = [...work.slice(0, 20), ...(work.length > 20 ? [`and ${work.length - 20} more`] : [])];
+  return new IsolateError(
+    'unsaved_work',
+    [`${name} holds unsaved work:`, ...shown].join('\n  '),
+    `Commit it, or run \`isolate down ${name} --force\`, which saves it for \`isolate recover\`.`,
+  );
+}
+
+const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' | 'path' | 'branch' | 'adopted'> => ({
+  name,
+  path: worktree.path,
+  branch: worktree.branch || null,
+  adopted: worktree.adopted !== undefined,
+});
+
+async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {
+  const { postgres } = job.task;
+  const saved = planSave(job, held, history);
+  return {
+    ...identify(job),
+    branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep',
+    databases: postgres?.keys.map((key) => databaseName(postgres, key)) ?? [],
+    ...(await previewServices(job)),
+    processes,
+    saved: saved ? describeSaved(saved) : null,
+  };
+}
+
+/** Says whether any ran. One that fails is reported and stops nothing, or the task could never be removed. */
+async function runTeardownSteps(job: Job): Promise<boolean> {
+  const { task, progress } = job;
+  if (task.profile.teardown.length === 0 || task.done.teardown) return false;
+  const [{ runStep }, { wake }] = await Promise.all([import('../../processes/step.js'), import('../wake.js')]);
+  for (const { run } of task.profile.teardown) {
+    await wake(job)
+      .then(() => runStep(job, 'teardown', { run }))
+      .catch((error: unknown) => progress.notice(messageOf(error)));
+  }
+  await endProcesses(task);
+  await stopWriters(job);
+  task.done.teardown = { key: '', inputs: [], contents: '' };
+  saveTask(task);
+  return true;
+}
+
+async function saveFindings(job: Job, { held, history }: Findings): Promise<SavedRecord | undefined> {
+  const saved = planSave(job, held, history);
+  if (saved) await job.progress.step('save for recover', () => save(job, saved, held, history));
+  job.task.cleared = true;
+  saveTask(job.task);
+  return saved;
+}
+
+async function releaseFiles(job: Job): Promise<void> {
+  const { path, adopted } = job.task.worktree;
+  await throwAway({ folders: trashOf(job), root: adopted ? undefined : dirname(path), lock: repoLock(job.repo) });
+  await removeExcludes(job);
+}
+
+/** A server of the user's may be gone for good. It is given up only when a teardown that failed is forced. */
+async function releaseDatabases(job: Job, givesUp: boolean): Promise<string[]> {
+  const { postgres, name } = job.task;
+  if (!postgres) return [];
+  try {
+    return await (await import('../databases/release.js')).releasePostgres(job);
+  } catch (cause) {
+    const { code, message } = explain(cause);
+    if (code !== 'postgres_failed' || !('url' in postgres.server)) throw cause;
+    if (!givesUp) {
+      const hint = `Run \`isolate down ${name}\` when the server is back. If it is gone for good, add --force.`;
+      throw new IsolateError(code, `${name} has been removed, except for its databases. ${message}`, hint, { cause });
+    }
+    job.progress.notice(`The role and databases whose names begin with ${postgres.prefix} were left. ${message}`);
+    return [];
+  }
+}

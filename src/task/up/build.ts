@@ -1,0 +1,81 @@
+import { claimCheckout } from '../../caches/spares/claim-checkout.js';
+import { sparesWanted } from '../../caches/spares/pattern.js';
+import { explain } from '../../errors.js';
+import { blockedNotice } from '../../resources/env/connections.js';
+import type { EnvFiles } from '../../resources/env/files.js';
+import { furnishFiles } from '../../resources/env/furnish.js';
+import { includedFiles } from '../../resources/env/include.js';
+import { environmentFor, inheritedStandIns } from '../../resources/env/inherited.js';
+import { ensureHooks, ensureWorktree } from '../../resources/worktree/create.js';
+import { noteUnpushed } from '../../resources/worktree/history/branch.js';
+import type { Job } from '../../state/job.js';
+import { sourceCheckout } from '../../state/repo.js';
+import type { SpareCheckout } from '../../state/spares.js';
+import { tagFor } from '../../state/tags.js';
+import { saveTask } from '../../state/tasks.js';
+import { together } from '../../system/async.js';
+import { provideServices } from '../services.js';
+import { installDependencies, runSetup } from '../steps.js';
+
+/** Makes all that the record names. Each stage does only what is still missing, so this also resumes and repairs. */
+export async function buildTask(job: Job): Promise<void> {
+  const { task } = job;
+  try {
+    await pipeline(job);
+  } catch (cause) {
+    const error = explain(cause);
+    task.state = 'failed';
+    task.failure = { code: error.code, message: error.message, hint: error.hint };
+    try {
+      saveTask(task);
+    } catch {
+      // On a full disk the record stays as it was, and still names everything.
+    }
+    throw error;
+  }
+  task.state = 'ready';
+  task.failure = undefined;
+  saveTask(task);
+}
+
+async function pipeline(job: Job): Promise<void> {
+  const { repo, task, progress } = job;
+  const { postgres, profile, worktree } = task;
+  if (worktree.untrusted) return ensureWorktree(job, tagFor(task, 'step'));
+  const isNew = worktree.device === undefined;
+  const takesSpares = isNew && sparesWanted(profile) > 0;
+  const source = await sourceCheckout(repo);
+  // What the profile reads through `hostEnv` is there for isolate, and no news to the user.
+  const blocked = Object.keys(inheritedStandIns(task)).filter((key) => !Object.hasOwn(task.hostEnv, key));
+  if (blocked.length > 0) progress.notice(blockedNotice(blocked, 'your environment'));
+
+  let spare: SpareCheckout | undefined;
+  let goAhead = (): void => {};
+  const placed = ensureWorktree(job, { ...environmentFor(task), ...tagFor(task, 'step') }, async (staging, admin) => {
+    if (takesSpares && !profile.container) spare = await claimCheckout(job, staging, admin);
+    setImmediate(goAhead);
+  });
+  // Everything waits for the checkout, so the rest begins once git is busy with that.
+  const underWay = Promise.race([placed, new Promise<void>((resolve) => (goAhead = resolve))]);
+  const paths = underWay.then(() => (source && source !== worktree.path ? includedFiles(source, profile) : []));
+  const noted = underWay.then(() => (isNew ? noteUnpushed(repo, worktree, progress) : undefined));
+  const runner = underWay.then(() => (isNew && !spare?.install ? import('../../processes/step.js') : undefined));
+  const furnish = async (): Promise<EnvFiles> => furnishFiles(job, { source, paths: await paths });
+  const checkedOut = together([placed, paths]).then(furnish);
+
+  const services = provideServices(job, checkedOut, () => installed);
+  const installed: Promise<boolean> = together([checkedOut, services.container]).then(() =>
+    installDependencies(job, spare?.install),
+  );
+  const setUp = together([installed, services.all]).then(async ([hasRun]) => (await runSetup(job)) || hasRun);
+  // An install script or a step may make an env file of its own, even one that goes on to fail.
+  const envFiles = setUp.catch(() => true).then((hasRun) => (hasRun ? checkedOut.then(furnish) : checkedOut));
+  const hooked = setUp.then(() => ensureHooks(job, source));
+
+  const databases = underWay.then(async () => {
+    if (!postgres) return;
+    const { provideDatabases } = await import('../databases/provide.js');
+    await provideDatabases(job, postgres, { checkedOut, setUp, envFiles }, takesSpares);
+  });
+  await together([setUp, envFiles, hooked, databases, noted, runner]);
+}

@@ -1,0 +1,46 @@
+import { codeOf, explain } from '../../errors.js';
+import { serve } from '../../operations/processes.js';
+import { inspectServers } from '../../processes/servers/inspect.js';
+import type { Job } from '../../state/job.js';
+import type { Task, TaskInfo } from '../../types.js';
+import { describe } from '../describe.js';
+import { reclaimSoon } from '../down/reclaim.js';
+import { reportStale } from '../health.js';
+import { buildTask } from './build.js';
+
+export interface Built {
+  job: Job;
+  made: Task;
+}
+
+/** Starts the dev servers of a task that was just built, once its lock has been let go. */
+export async function withServers({ job, made }: Built): Promise<Task> {
+  if (job.task.worktree.untrusted) return made;
+  await serve(job);
+  return Object.assign(made, { processes: await inspectServers(job.task) });
+}
+
+/** Builds a planned task and hands it to the caller. */
+export async function finish(job: Job): Promise<Task> {
+  await buildTask(job);
+  reclaimSoon(job.repo);
+  const { name, worktree } = job.task;
+  if (worktree.untrusted) {
+    job.progress.notice(
+      `${name} has commits that are on no branch of origin, so it got its files and nothing more. Read them, then run \`isolate up ${name} --trust\`.`,
+    );
+  }
+  return disposable(await describe(job, await reportStale(job)));
+}
+
+function disposable(task: TaskInfo): Task {
+  // Node 20 has the symbol, which is all that compiled `await using` needs.
+  return Object.defineProperty(task as Task, Symbol.asyncDispose, {
+    async value(): Promise<void> {
+      const { down } = await import('../../operations/down.js');
+      await down({ cwd: task.repo, names: [task.name], force: true }).catch((error: unknown) => {
+        if (codeOf(error) !== 'task_not_found') throw explain(error);
+      });
+    },
+  });
+}
