@@ -37,6 +37,25 @@ test('--merged takes what origin has merged or squashed, and nothing that is ope
   expect(await box.branches()).toEqual(['caught-up', 'main', 'new', 'open', 'theirs']);
 });
 
+test('--merged passes over a task whose commit was reset away, and takes one that caught up after its merge', async () => {
+  const box = await shop();
+  const all = ['reset', 'reset-rebased', 'squashed', 'rebased'];
+  const paths = Object.fromEntries(await Promise.all(all.map(async (name) => [name, (await box.up(name)).path])));
+  for (const name of all) await box.commit(paths[name], { [`${name}.txt`]: 'mine\n' });
+  await box.commit(box.main, { 'rebased.txt': 'theirs\n' });
+  // The conflict makes the rebased commit another change than the first.
+  await box.git(paths.rebased, 'rebase', '--strategy-option=theirs', 'main');
+  await box.git(box.main, 'merge', '--ff-only', 'rebased');
+  await box.git(box.main, 'merge', '--squash', 'squashed');
+  await box.commit(box.main, {}, 'Squashed');
+  for (const name of ['reset', 'squashed']) await box.git(paths[name], 'reset', '--hard', 'main');
+  await box.git(paths['reset-rebased'], 'reset', '--hard', 'HEAD~');
+  await box.git(paths['reset-rebased'], 'rebase', 'main');
+
+  expect(names((await box.down('--merged')).tasks)).toEqual(['rebased', 'squashed']);
+  expect(await box.branches()).toEqual(['main', 'reset', 'reset-rebased']);
+});
+
 test('a merged task with an untracked file or a process still writing is skipped by --merged and gc, which name the file', async () => {
   const box = await shop();
   const tasks = [await box.up('quiet'), await box.up('busy')];

@@ -8,7 +8,7 @@ import { isSquashedInto } from './history/squash.js';
 import { adminFolder } from './location.js';
 
 /** The entries of a reflog that made a commit, as against those that only caught up with others'. */
-const madeCommit = /^(commit|cherry-pick|revert|am)\b|: Merge made by/;
+const madeCommit = /^(commit|cherry-pick|revert|am)\b|\((pick|continue)\): |: Merge made by/;
 
 /** Whether what the worktree has checked out holds commits of its own, and a branch that it was meant for has them. */
 export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<boolean> {
@@ -22,14 +22,29 @@ export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<bo
   if (!tip || isTarget) return false;
 
   const targets = [...new Set(refs.map(({ commit }) => commit))];
-  if ((await commitsBeyond(repo, tip, targets)).length === 0) return hadCommits(repo, worktree, own, tip);
-  for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
+  const hasOwnCommits = (await commitsBeyond(repo, tip, targets)).length > 0;
+  if (hasOwnCommits) return isAnySquashed(repo, [tip], targets);
+  if (worktree.tracks || worktree.pullRequestHead) return true;
+  if (worktree.ownsBranch && !worktree.restores && tip === worktree.start) return false;
+
+  // The targets have all that is checked out. That is as true of a task whose commits were reset away.
+  const made = await commitsMadeOn(repo, own);
+  for (const commit of made) if ((await commitsBeyond(repo, commit, targets)).length === 0) return true;
+  return isAnySquashed(repo, made, targets);
+}
+
+async function isAnySquashed(repo: Repo, tips: string[], targets: string[]): Promise<boolean> {
+  for (const tip of tips) for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
   return false;
 }
 
-async function hadCommits(repo: Repo, worktree: WorktreeRecord, ref: string, tip: string): Promise<boolean> {
-  if (worktree.tracks || worktree.pullRequestHead) return true;
-  if (worktree.ownsBranch && !worktree.restores && tip === worktree.start) return false;
-  const reflog = await git(repo.path, ['log', '--walk-reflogs', '--no-show-signature', '--format=%gs', ref, '--']);
-  return lines(reflog).some((entry) => madeCommit.test(entry));
+/** The newest first. */
+async function commitsMadeOn(repo: Repo, ref: string): Promise<string[]> {
+  const reflog = await git(repo.path, ['log', '--walk-reflogs', '--no-show-signature', '--format=%H %gs', ref, '--']);
+  return lines(reflog).flatMap((line) => {
+    const [, commit = '', entry = ''] = /^(\w+) (.*)/.exec(line) ?? [];
+    // A rebase that ends on its new base has replayed nothing.
+    const onto = /\(finish\): \S+ onto (\w+)$/.exec(entry)?.[1];
+    return (onto ? onto !== commit : madeCommit.test(entry)) ? [commit] : [];
+  });
 }
