@@ -33,6 +33,7 @@ const { outputFiles } = await build({
   outExtension: { '.js': '.cjs' },
   bundle: true,
   splitting: true,
+  loader: { '.sh': 'text' },
   format: 'esm',
   alias: { 'require-addon': './scripts/require-addon.cjs' },
   external: ['fs-native-extensions/package', 'pg-native', 'vitest'],

@@ -3,6 +3,7 @@ import { IsolateError } from '../errors.js';
 import { runInForeground, type Stdio } from '../processes/foreground.js';
 import { launchOf } from '../processes/launch.js';
 import { leftoversFor, overridesFor } from '../resources/env/inherited.js';
+import { composePath } from '../resources/services/values.js';
 import type { Role } from '../state/tags.js';
 import { realPath } from '../system/files.js';
 import { urlOfChosen } from '../task/databases/choose.js';
@@ -57,10 +58,15 @@ export async function env(options: TaskOptions = {}): Promise<Record<string, str
 }
 
 /** @internal */
-export async function shellChanges(options: TaskOptions): Promise<{ env: Record<string, string>; unset: string[] }> {
+export async function shellChanges(
+  options: TaskOptions,
+  withPath = false,
+): Promise<{ env: Record<string, string>; unset: string[] }> {
   const job = await openReadyTask(options);
   await wake(job, { host: true });
-  return { env: overridesFor(job.task), unset: leftoversFor(job.task) };
+  const own = overridesFor(job.task);
+  const searchPath = withPath && composePath(job.task, own.PATH ?? process.env.PATH);
+  return { env: { ...own, ...searchPath }, unset: leftoversFor(job.task) };
 }
 
 export async function path(options: TaskOptions = {}): Promise<string> {

@@ -105,7 +105,9 @@ export async function stopServices(job: Subject): Promise<void> {
 
 /** Stops the containers that can write in the task's folder, so that a last look at it holds. Gives their number. */
 export async function stopWriters(job: Job): Promise<number> {
-  const stopped = await onEngine(job, (owned, engine, own) => owned.stopWriters(engine, own)).catch((error) => {
+  const stop = async (_: Owned, engine: Engine, own: Owner): Promise<number> =>
+    (await import('../resources/docker/writers.js')).stopWriters(engine, own);
+  const stopped = await onEngine(job, stop).catch((error) => {
     // Releasing them reports that, once all else is done.
     if (codeOf(error) !== 'docker_unavailable') throw error;
   });

@@ -96,15 +96,48 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect((await engine.inventory()).volumes).toContain('isolate-test-outside');
   });
 
-  test("up names the scripts that would pass over the task's copy of the file", async () => {
-    const scripts = {
-      reset: 'echo "bye" && docker compose --env-file .env -f compose.yaml down -v',
-      logs: 'docker compose logs -f web',
-      old: 'docker-compose --file=compose.yaml up',
-    };
-    const files = stackOf({ web: webService() }, { dependencies: false });
-    const { json } = await projectOn(engine, { ...files, 'package.json': { scripts } });
-    expect((await json(['up', 'fix'])).notices).toEqual([expect.stringContaining('Do not run reset, old in the task')]);
+  test("a command that names the project's compose file still acts on the task's stack", async () => {
+    const file = 'dev stack/compose.yaml';
+    const web = webService({ container_name: 'isolate-test-web', ports: ['15433:80'], volumes: ['data:/data'] });
+    const { box, repo, json, sh, get, output } = await projectOn(engine, {
+      [file]: { name: 'isolate-test-own', services: { web }, volumes: { data: { name: 'isolate-test-own-data' } } },
+      'more.yaml': { services: { extra: { image: 'isolate-test/busybox' } } },
+      'package.json': { scripts: { reset: `docker compose -p isolate-test-own -f "${file}" down -v` } },
+      'isolation.yaml': { compose: { files: [file], services: ['web'] }, dependencies: false },
+    });
+    const theirs = (...args) => output('docker', 'compose', '-f', file, ...args);
+    await theirs('run', '--rm', '-T', 'web', 'sh', '-c', 'echo developer > /data/owner');
+    onTestFinished(async () => void (await theirs('down', '--volumes')));
+    const before = await engine.inventory();
+    const { path, services, env } = await json(['up', 'fix']);
+
+    await sh('fix', 'npm run reset');
+    expect(await engine.inventory()).toEqual(before);
+    await sh('fix', `cd "dev stack"; docker compose --ansi never --file=./compose.yaml up --wait`);
+    await sh('fix', `docker compose "-f${file}" exec -T web sh -c 'echo "$0" > /data/owner' '-f * $x'`);
+    expect(await get(services.web.ports[80], '/owner')).toBe('-f * $x');
+
+    const script = `eval "$("$@" env fix)"; cd "${path}"; docker compose -f "${file}" config --format json`;
+    const inShell = await output('sh', '-ec', script, 'sh', process.execPath, command);
+    expect(JSON.parse(inShell).volumes.data.name).toBe(`${env.COMPOSE_PROJECT_NAME}_data`);
+    expect((await box.isolate(repo, ['env', 'fix', '--format', 'dotenv'])).stdout).not.toMatch(/^PATH=/m);
+
+    expect(await sh('fix', 'docker compose -f more.yaml config --services')).toBe('extra');
+    const mixed = await box.isolate(repo, [
+      'exec',
+      'fix',
+      '--',
+      'docker',
+      'compose',
+      '-f',
+      file,
+      '-f',
+      'more.yaml',
+      'down',
+    ]);
+    expect([mixed.exitCode, mixed.stderr]).toEqual([2, expect.stringContaining('more.yaml is not part of this')]);
+    await json(['down', 'fix']);
+    expect(await theirs('run', '--rm', '-T', 'web', 'cat', '/data/owner')).toBe('developer');
   });
 
   test('a data folder that the engine would make for root becomes a volume, and committed folders stay', async () => {

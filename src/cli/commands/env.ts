@@ -18,7 +18,9 @@ export function addEnv(cli: Cli): void {
     .addOption(new Option('--format <format>', 'how to spell them').choices(['sh', 'fish', 'dotenv']).default('sh'))
     .action(async (name, { format }) => {
       const { shellChanges } = await import('../../operations/exec.js');
-      cli.terminal.result(await shellChanges({ ...cli.options(), name }), ({ env, unset }) => {
+      // The caller's PATH has no place in a file.
+      const changes = await shellChanges({ ...cli.options(), name }, format !== 'dotenv');
+      cli.terminal.result(changes, ({ env, unset }) => {
         const removals = removers[format] ? unset.map((key) => `${removers[format]} ${key}`) : [];
         return [...removals, ...Object.entries(env).map(([key, value]) => spellings[format](key, value))].join('\n');
       });

@@ -32,6 +32,9 @@ export function pathOf(file: string, checkout: string): string {
   throw new IsolateError('invalid_profile', `There is no stack named ${file}.`, `Use one of: ${known.join(', ')}.`);
 }
 
+export const pathsOf = (compose: Compose, checkout: string): string[] =>
+  filesOf(compose, checkout).map((file) => pathOf(file, checkout));
+
 const number = z.union([z.string(), z.number()]);
 const portSchema = z.union([number, z.object({ target: number, published: z.optional(number) })]);
 const serviceSchema = z.object({
@@ -88,7 +91,7 @@ function portsIn(entry: z.output<typeof portSchema>): ServiceOutline['ports'] {
 
 /** The references of the ports that the chosen services seem to publish, so that the task's range has room for them. */
 export function publishedSlots(compose: Compose, checkout: string): string[] {
-  const services = outline(filesOf(compose, checkout).map((file) => pathOf(file, checkout)));
+  const services = outline(pathsOf(compose, checkout));
   return compose.services.flatMap(
     (name) => services.get(name)?.ports.map(({ inner }) => composeSlot(name, inner)) ?? [],
   );

@@ -12,7 +12,7 @@ import { redact } from '../../system/secrets.js';
 import { environmentAt } from '../docker/cli.js';
 import type { DockerJob } from '../docker/names.js';
 import { environmentFor } from '../env/inherited.js';
-import { filesOf, isReadyMade, outline, pathOf } from './files.js';
+import { filesOf, isReadyMade, outline, pathOf, pathsOf } from './files.js';
 
 const text = z.optional(z.string());
 const texts = z.optional(z.array(z.string()));
@@ -92,7 +92,7 @@ export async function withCompose(
 export async function readModel(job: DockerJob, compose: NonNullable<Profile['compose']>): Promise<Model> {
   const { worktree, profileFile } = job.task;
   const files = filesOf(compose, worktree.path);
-  const paths = files.map((file) => pathOf(file, worktree.path));
+  const paths = pathsOf(compose, worktree.path);
   const missing = files.length === 0 ? 'compose file' : files.find((_, index) => !entryAt(paths[index] ?? ''));
   if (missing) {
     const hint = `Correct \`compose.files\` in ${profileFile}, or commit the file: a task has only what is in its branch.`;

@@ -12,10 +12,11 @@ import type { DockerJob } from '../docker/names.js';
 import { containersOf, serviceOf } from '../docker/owned.js';
 import { withServicePorts } from '../services/ports.js';
 import { stackFile } from '../services/values.js';
+import { pathsOf } from './files.js';
 import { checkStack, isOfStack, waitForStack } from './health.js';
 import { readModel, withCompose } from './model.js';
 import { privatise, sharedParts, writableMounts } from './privatise.js';
-import { scriptsNamingFiles } from './scripts.js';
+import { wrapCompose } from './wrapper.js';
 
 /** Writes the task's own compose file. Says whether a service mounts a package, and so must wait for the install. */
 export async function planStack(job: DockerJob, compose: NonNullable<Profile['compose']>): Promise<boolean> {
@@ -31,14 +32,9 @@ export async function planStack(job: DockerJob, compose: NonNullable<Profile['co
   docker.shared = sharedParts(job, model);
   saveTask(task);
   writeWhole(stackFile(task), JSON.stringify(model, null, 2), { file: 0o600, folder: 0o700 });
+  wrapCompose(task, pathsOf(compose, task.worktree.path));
 
   for (const part of docker.shared) progress.notice(`The compose stack is not all private: it shares ${part}.`);
-  const scripts = scriptsNamingFiles(task.worktree.path).join(', ');
-  if (scripts) {
-    progress.notice(
-      `Do not run ${scripts} in the task: with -f, Compose takes the file's fixed ports and names, and can delete your own volumes.`,
-    );
-  }
   for (const [, text] of task.profile.container ? textsIn(task.profile) : []) {
     const [spelling, service] = /(?:localhost|127\.0\.0\.1):\$\{compose\.([^}]+)\.\d+\}/.exec(text) ?? [];
     if (!service) continue;

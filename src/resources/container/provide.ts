@@ -1,16 +1,17 @@
-import * as z from 'zod/mini';
 import type { Profile } from '../../profile/schema.js';
 import { saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import { pnpmSetting } from '../dependencies/settings.js';
 import {
   type ContainerSettings,
+  isRootless,
   isRunning,
   lastOutput,
   onLoopback,
   runScript,
   runsWith,
   startContainer,
+  userInside,
 } from '../docker/containers.js';
 import { type Engine, refusal } from '../docker/engine.js';
 import { type DockerJob, labelsFor, nameOf } from '../docker/names.js';
@@ -20,8 +21,6 @@ import { innerPorts, isLoopback, machineName } from '../services/values.js';
 import { provideImage } from './image.js';
 import { furnishHome, innerHome, mountsOf, provideStore } from './mounts.js';
 import { ensureRelay, isOwnAddress } from './relay.js';
-
-const infoSchema = z.object({ SecurityOptions: z.nullish(z.array(z.string())) });
 
 /** Many programs fail for a user that /etc/passwd lacks. Node's images have pnpm and yarn only through corepack. */
 const preparation = `
@@ -42,12 +41,10 @@ export async function planContainer(
 
 /** Runs the container that the record describes, with a way from it to the task's services on the machine. */
 export async function ensureContainer(engine: Engine, job: DockerJob, network: Network): Promise<void> {
-  const [isNative, info] = await Promise.all([isOwnAddress(network.gateway), engine.info()]);
-  const isRootless = infoSchema.parse(info).SecurityOptions?.includes('name=rootless') === true;
-  // Under a rootless engine, the container's root is the user.
-  const user = isRootless ? ['0', '0'] : [String(process.getuid?.()), String(process.getgid?.())];
+  const [isNative, rootless] = await Promise.all([isOwnAddress(network.gateway), isRootless(engine)]);
+  const user = userInside(rootless);
   const settings = settingsOf(job, network, user, isNative);
-  if (isRootless && (job.task.postgres || job.task.redis)) {
+  if (rootless && (job.task.postgres || job.task.redis)) {
     job.progress.notice(
       "A rootless engine keeps containers from the machine's loopback, where the task's database and Redis are. Run them under `compose`.",
     );

@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import type { ContainerCreateOptions, ContainerInfo } from 'dockerode';
+import * as z from 'zod/mini';
 import { hash } from '../../system/hash.js';
 import { type Engine, unless } from './engine.js';
 
@@ -21,6 +22,16 @@ export function onLoopback(ports: [outer: number, inner: number][]): {
   }
   return { ExposedPorts: Object.fromEntries(Object.keys(PortBindings).map((port) => [port, {}])), PortBindings };
 }
+
+const infoSchema = z.object({ SecurityOptions: z.nullish(z.array(z.string())) });
+
+export async function isRootless(engine: Engine): Promise<boolean> {
+  return infoSchema.parse(await engine.info()).SecurityOptions?.includes('name=rootless') === true;
+}
+
+/** The user's id and group as a container sees them. Under a rootless engine, its root is the user. */
+export const userInside = (rootless: boolean): [user: string, group: string] =>
+  rootless ? ['0', '0'] : [String(process.getuid?.()), String(process.getgid?.())];
 
 export async function runsWith(engine: Engine, settings: ContainerSettings): Promise<boolean> {
   const found = await unless([404], engine.getContainer(settings.name).inspect());

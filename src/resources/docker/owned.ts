@@ -2,14 +2,13 @@ import type { ContainerInfo } from 'dockerode';
 import type { TaskRecord } from '../../state/record.js';
 import type { DockerRecord } from '../../state/services.js';
 import { together, until } from '../../system/async.js';
-import { isWithin } from '../../system/files.js';
 import type { RemovedTask, ServiceInfo } from '../../types.js';
 import { isLive } from './containers.js';
 import { type Engine, unless } from './engine.js';
 import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
 
 type Removed = Pick<RemovedTask, 'services' | 'volumes'>;
-type Owner = { task: TaskRecord; docker: DockerRecord };
+export type Owner = { task: TaskRecord; docker: DockerRecord };
 
 /** What we made, and what someone's `docker compose` made in the task's project. Both labels hold the task's id. */
 async function owned<T extends { Id: string }>(
@@ -53,29 +52,6 @@ export async function stopContainers(engine: Engine, owner: Owner): Promise<numb
   await together(live.map(({ Id }) => unless([304, 404], engine.getContainer(Id).stop())));
   return live.length;
 }
-
-/** Stops the containers that could still write in the task's folder, and gives their number. */
-export async function stopWriters(engine: Engine, owner: Owner): Promise<number> {
-  const writes = ({ Mounts }: ContainerInfo): boolean =>
-    Mounts.some(({ Type, RW, Source }) => Type === 'bind' && RW && isMountOf(owner.task.worktree.path, Source));
-  const stop = async (entry: ContainerInfo): Promise<boolean> => {
-    if (await isIdle(engine, entry)) return false;
-    await unless([304, 404], engine.getContainer(entry.Id).stop({ t: 1 }));
-    return true;
-  };
-  const writers = (await containersOf(engine, owner)).filter(isLive).filter(writes);
-  return (await together(writers.map(stop))).filter(Boolean).length;
-}
-
-/** Whether it is the task's own container, with nothing in it but the init and the shell that keep it alive. */
-async function isIdle(engine: Engine, { Id, Labels }: ContainerInfo): Promise<boolean> {
-  if (Labels[partLabel] !== 'container') return false;
-  const stats = await unless([404, 409], engine.getContainer(Id).stats({ stream: false, 'one-shot': true }));
-  return stats?.pids_stats?.current === 2;
-}
-
-/** Docker Desktop reports a path of the machine under /host_mnt. */
-const isMountOf = (folder: string, source: string): boolean => isWithin(folder, source.replace(/^\/host_mnt/, ''));
 
 export async function removeContainer(engine: Engine, { Id, Mounts }: ContainerInfo): Promise<void> {
   const container = engine.getContainer(Id);

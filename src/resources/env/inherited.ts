@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { TaskRecord } from '../../state/record.js';
 import { isTaskMark, ownEnvironment, type Variables, without } from '../../system/environment.js';
 import { isWithin } from '../../system/files.js';
+import { composePath } from '../services/values.js';
 import { standInsFor } from './connections.js';
 import type { Viewpoint } from './values.js';
 import { taskVariables } from './variables.js';
@@ -57,10 +58,11 @@ export function environmentFor(task: TaskRecord, viewpoint?: Viewpoint): Variabl
   const isForeign = (folder: string): boolean =>
     folder.includes('/node_modules') && checkouts.some((checkout) => isWithin(checkout, folder));
   const ownFolders = (list = ''): string[] => list.split(':').filter((folder) => folder && !isForeign(folder));
-  return {
+  const environment = {
     ...inherited,
     ...(inherited.NODE_PATH && { NODE_PATH: ownFolders(inherited.NODE_PATH).join(':') }),
     PATH: [join(path, 'node_modules/.bin'), ...ownFolders(inherited.PATH)].join(':'),
     ...overridesFor(task, viewpoint),
   };
+  return { ...environment, ...composePath(task, environment.PATH) };
 }

@@ -16,6 +16,9 @@ export const isInside = ({ profile }: TaskRecord, viewpoint?: { inside?: boolean
 /** The compose file that we write for the task: the project's, with everything made private. */
 export const stackFile = (task: TaskRecord): string => taskFolder(task, 'compose.json');
 
+/** Holds the task's stand-ins for `docker` and `docker-compose`. */
+export const wrapperFolder = (task: TaskRecord): string => taskFolder(task, 'bin');
+
 export function urlFrom(inside: boolean, text: string): string {
   const url = new URL(text);
   return inside && isLoopback(url.hostname) ? Object.assign(url, { hostname: machineName }).href : text;
@@ -53,4 +56,11 @@ export function isServiceUrl({ profile, ports }: TaskRecord, text: string): bool
 export function composeVariables(task: TaskRecord): Variables {
   if (!task.docker || !task.profile.compose) return {};
   return { COMPOSE_PROJECT_NAME: task.docker.project, COMPOSE_FILE: stackFile(task) };
+}
+
+/** With this, so does a `docker compose` that names the project's files. It is for the machine alone. */
+export function composePath(task: TaskRecord, path = ''): Variables {
+  if (!task.docker || !task.profile.compose) return {};
+  const others = path.split(':').filter((folder) => folder !== wrapperFolder(task));
+  return { PATH: [wrapperFolder(task), ...others].join(':') };
 }
