@@ -5,8 +5,7 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    // Tests on one engine would see each other's containers.
-    maxWorkers: process.env.TEST_DOCKER_HOST ? 1 : 3,
+    maxWorkers: 3,
     // No test reaches the machine's own Docker engine by default. Those that need one name theirs.
     env: { DOCKER_HOST: 'unix:///nonexistent/docker.sock', DOCKER_CONTEXT: '' },
   },

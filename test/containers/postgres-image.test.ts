@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../scripts/programs.js';
 import { describeWithEngine, ownsEngine, projectOn } from '../support/engine-suite.js';
+import { mayUnshare } from '../support/namespaces.js';
 import { command, write } from '../support/sandbox.js';
 
 const image = 'isolate-test/postgres';
@@ -52,7 +53,7 @@ describeWithEngine('the built-in server in a container', { images: ['postgres', 
     const hide = hidden.filter(fs.existsSync).map((folder) => `mount -t tmpfs none ${folder};`);
     const script = `${hide.join(' ')} PATH=${bin} exec ${process.execPath} ${command} --json up fix`;
     const up = async (env) =>
-      JSON.parse((await box.run(repo, 'unshare', ['--mount', 'sh', '-ec', script], { env })).stdout);
+      JSON.parse((await box.run(repo, 'unshare', [...mayUnshare, '--mount', 'sh', '-ec', script], { env })).stdout);
 
     expect((await up({ DOCKER_HOST: `unix://${box.root}/nowhere.sock` })).error.hint).toContain('install postgresql');
     expect((await up({})).state).toBe('ready');

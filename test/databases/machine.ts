@@ -1,9 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { isRoot, mayUnshare } from '../support/namespaces.js';
 import { postgresBin } from '../support/postgres.js';
 import { exists, project } from '../support/sandbox.js';
-
-const isRoot = process.getuid() === 0;
 
 /** Copies the built package to `<sandbox>/node_modules`, where every checkout finds it and any user can read it. */
 export function installPackage(box) {
@@ -54,7 +53,7 @@ export function bareMachine(box, { programs = [], asUser = false, hidesPostgres 
     ...(switches ? [`chown -hR 65534:65534 ${box.root}`] : []),
     `exec ${switches ? 'setpriv --reuid 65534 --regid 65534 --clear-groups' : ''} "$@"`,
   ].join(' && ');
-  const unshare = [...(isRoot ? [] : ['--map-current-user', '--keep-caps']), '--mount', 'sh', '-c', script, 'sh'];
+  const unshare = [...mayUnshare, '--mount', 'sh', '-c', script, 'sh'];
   // An engine would be the next resort.
   const env = ['env', `PATH=${bin}`, `HOME=${box.root}`, `DOCKER_HOST=unix://${join(box.root, 'no-engine')}`];
   return async (cwd, ...args) => {

@@ -2,10 +2,9 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import { pidFrom } from '../support/background.js';
+import { inNetworkOf, mayUnshare } from '../support/namespaces.js';
 import { command, read } from '../support/sandbox.js';
 import { toolBin } from '../support/tools.js';
-
-const isRoot = process.getuid() === 0;
 
 export const bash = (line) => ({ name: 'Bash', input: { command: line } });
 
@@ -20,7 +19,7 @@ export async function offlineClient(box) {
   fs.symlinkSync(command, join(bin, 'isolate'));
 
   const server = box.run(box.root, 'unshare', [
-    ...(isRoot ? [] : ['--map-current-user', '--keep-caps']),
+    ...mayUnshare,
     ...['--net', 'sh', '-c', 'PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"', 'sh'],
     ...[process.execPath, join(import.meta.dirname, 'model-server.js'), log],
   ]);
@@ -38,10 +37,10 @@ export async function offlineClient(box) {
     ANTHROPIC_BASE_URL: `http://127.0.0.1:${port}`,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
   }).map((entry) => entry.join('='));
-  const enter = ['--target', String(server.pid), '--net', ...(isRoot ? [] : ['--user', '--preserve-credentials'])];
+  const [nsenter, ...enter] = inNetworkOf(server.pid);
 
   async function inside(cwd, words, fails = false) {
-    const result = await box.run(cwd, 'nsenter', [...enter, 'env', '-i', ...variables, ...words], { stdin: 'ignore' });
+    const result = await box.run(cwd, nsenter, [...enter, 'env', '-i', ...variables, ...words], { stdin: 'ignore' });
     expect(result.failed, `${result.stdout}\n${result.stderr}`).toBe(fails);
     return fails ? result.stderr : JSON.parse(result.stdout);
   }

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isRunning } from '../support/background.js';
+import { mayUnshare } from '../support/namespaces.js';
 import { command, read } from '../support/sandbox.js';
 import { ask, isOpen, lineOf, serverScript, taskWith } from '../support/servers.js';
 import { pathWith } from '../support/tools.js';
@@ -58,8 +59,7 @@ test('stop leaves a server that exec started, and shutdown ends both kinds', asy
   expect(box.processes()).toEqual([]);
 });
 
-test('after a reboot, a program that has a server’s old pid is not taken for it, and survives', async (context) => {
-  if (process.getuid() !== 0) context.skip('Only root can choose a pid.');
+test('after a reboot, a program that has a server’s old pid is not taken for it, and survives', async () => {
   const { box, repo, task } = await taskWith({ processes: { web: { run: 'exec node server.js', port: 'web' } } });
   await box.json(repo, ['start', 'fix']);
   const { pid } = await ask(task.ports.web);
@@ -71,7 +71,8 @@ sleep 600 &
 echo $! > ../pid; shift
 "$@" status fix --json > ../status.json && "$@" stop fix && "$@" down fix && kill -0 $!`;
   const inside = ['sh', '-ec', script, 'sh', String(pid), process.execPath, command];
-  const { exitCode, stderr } = await box.run(repo, 'unshare', ['--pid', '--fork', '--mount-proc', ...inside]);
+  const apart = [...mayUnshare, '--pid', '--fork', '--mount-proc'];
+  const { exitCode, stderr } = await box.run(repo, 'unshare', [...apart, ...inside]);
 
   expect(exitCode, stderr).toBe(0);
   expect(Number(read(box.root, 'pid'))).toBe(pid);

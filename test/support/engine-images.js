@@ -1,6 +1,6 @@
 // Images made of this machine's programs, since the test engine reaches no public registry.
 import fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, normalize } from 'node:path';
 import { execa } from 'execa';
 import { findProgram } from '../../scripts/programs.js';
 
@@ -46,7 +46,7 @@ export async function makeImage(engine, name, recipe = recipes[name]()) {
   }
   const files = [busybox, ...Object.values(programs)];
   const { stdout } = await execa('ldd', files, { reject: false });
-  const libraries = [...stdout.matchAll(/(\/\S+) \(0x/g)].map(([, path]) => path);
+  const libraries = [...stdout.matchAll(/(\/\S+) \(0x/g)].map(([, path]) => normalize(path));
 
   const archive = `${root}.tar`;
   const copies = [...new Set([...files, ...libraries, ...paths])].map((path) => path.slice(1));

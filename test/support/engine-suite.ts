@@ -14,10 +14,12 @@ export function describeWithEngine(title, { images, flags = [] }, define) {
   if (reason) process.stderr.write(`Left out: the tests of ${title}. They need a Docker engine, and ${reason}.\n`);
 
   describe.skipIf(reason)(title, () => {
-    beforeAll(async () => {
+    async function prepare() {
       Object.assign(engine, await startEngine({ flags }));
       await Promise.all(images.map((name) => makeImage(engine, name)));
-    });
+    }
+    // At an engine of the developer's, the group first waits for the others to have their turns.
+    beforeAll(prepare, ownsEngine ? undefined : 30 * 60_000);
     afterAll(() => engine.remove?.());
     define(engine);
   });
