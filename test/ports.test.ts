@@ -1,7 +1,10 @@
 import { once } from 'node:events';
+import fs from 'node:fs';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { sandbox, write } from './support/sandbox.js';
+import { mayUnshare } from './support/namespaces.js';
+import { attempt, exists, sandbox, write } from './support/sandbox.js';
 
 const range = { FIRST: '${ports.first}', LAST: '${ports.last}' };
 const named = (count) => Array.from({ length: count }, (_, index) => `p${index}`);
@@ -65,4 +68,62 @@ test('fifty tasks of two repositories have disjoint ranges, though none listens'
   const tasks = [];
   for (const name of named(25)) tasks.push(...(await Promise.all(repos.map((repo) => box.json(repo, ['up', name])))));
   expect(new Set(tasks.flatMap(portsOf)).size).toBe(500);
+});
+
+/** A sandbox whose commands find what `script` mounts in place of the machine's folder of claims. */
+function sandboxWithClaims(script, variables = {}) {
+  const mount = `mkdir -p -m 1777 /tmp/isolate-ports; ${script}; exec "$@"`;
+  return sandbox(variables, onTestFinished, ['unshare', ...mayUnshare, '--mount', 'sh', '-ec', mount, 'sh']);
+}
+
+test('two tasks that choose their ports at the same moment get different ones, also where no claim can be made', async () => {
+  const box = sandboxWithClaims('mount -t tmpfs -o ro closed /tmp/isolate-ports');
+  const files = { 'isolation.yaml': { env: range } };
+  const [shop, blog] = [await box.repo(files), await box.repo(files, { name: 'blog' })];
+  // The first `up` is held at its first probe, when it has read which ranges are taken and has yet to record its own.
+  write(box.root, {
+    'hold.cjs': `const fs = require('node:fs');
+      const { prototype } = require('node:net').Server;
+      const { listen } = prototype;
+      delete process.env.NODE_OPTIONS;
+      prototype.listen = function (...args) {
+        prototype.listen = listen;
+        fs.readFileSync(__dirname + '/gate');
+        return this.listen(...args);
+      };`,
+  });
+  await box.run(box.root, 'mkfifo', ['gate']);
+  const first = box.json(shop, ['up', 'one'], { env: { NODE_OPTIONS: `--require ${box.root}/hold.cjs` } });
+  const gate = await fs.promises.open(join(box.root, 'gate'), 'w');
+
+  const second = box.isolate(blog, ['up', 'two', '--json']);
+  const descriptors = join('/proc', String(second.pid), 'fd');
+  const isWaiting = () =>
+    fs.readdirSync(descriptors).some((fd) => fs.readlinkSync(join(descriptors, fd)) === join(box.home, 'locks/ports'));
+  await expect.poll(() => !exists(descriptors) || attempt(isWaiting), { timeout: 120_000 }).toBe(true);
+  await gate.close();
+
+  const tasks = [await first, JSON.parse((await second).stdout)];
+  expect(new Set(tasks.flatMap(portsOf)).size).toBe(20);
+});
+
+test("another home's range is passed over while its task exists, and its claim is void after, though it cannot be deleted", async () => {
+  const claims = fs.mkdtempSync(join(sandbox().root, 'claims-'));
+  const box = sandboxWithClaims(`mount --bind -o "$ACCESS" ${claims} /tmp/isolate-ports`, { ACCESS: 'rw' });
+  const shop = await box.repo({ 'isolation.yaml': { env: range } });
+  const theirs = join(box.root, 'their-task.json');
+  write(box.root, { 'their-task.json': {} });
+  const longAgo = new Date(Date.now() - 3_600_000);
+  for (let block = 20_000; block < 32_760; block += 10) {
+    fs.symlinkSync(theirs, join(claims, String(block)));
+    fs.lutimesSync(join(claims, String(block)), longAgo, longAgo);
+  }
+  expect((await box.json(shop, ['up', 'fix'], { status: 1 })).error.code).toBe('ports_exhausted');
+  expect(fs.readdirSync(claims)).toHaveLength(1276);
+
+  fs.rmSync(theirs);
+  expect(portsOf(await box.json(shop, ['up', 'fix'], { env: { ACCESS: 'ro' } }))).toHaveLength(10);
+  const { env } = await box.json(shop, ['up', 'other']);
+  const links = fs.readdirSync(claims).filter((name) => name.startsWith(env.FIRST));
+  expect(links.map((name) => fs.readlinkSync(join(claims, name)))).toEqual([expect.stringContaining(box.home)]);
 });

@@ -32,7 +32,10 @@ export function allocateRange<T>(count: number, owner: string, record: (range: R
       const first = lowest + index * blockSize;
       const range = { first, last: first + size * blockSize - 1 };
       if (index + size > blockCount || blocksOf(range).some((block) => taken.has(block))) continue;
-      if ((await isFree(range)) && claim(blocksOf(range), owner)) return record(range);
+      // A probe holds each port for a moment, which could fail a server that another home is just starting.
+      if (!claim(blocksOf(range), owner)) continue;
+      if (await isFree(range)) return record(range);
+      releaseRange(range, owner);
     }
     throw new IsolateError(
       'ports_exhausted',

@@ -1,7 +1,7 @@
-import { chmodSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { codeOf } from '../../errors.js';
-import { entryAt, ifPresent } from '../../system/files.js';
+import { chmodSync, mkdirSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { entryAt, ifPresent, namesIn } from '../../system/files.js';
+import { hash } from '../../system/hash.js';
 
 /**
  * Records keep the tasks of one home apart. Other homes and other users cannot read them, so each block
@@ -12,35 +12,48 @@ const folder = '/tmp/isolate-ports';
 /** How long a link may be ahead of its record. */
 const graceMilliseconds = 10_000;
 
-const linkFor = (block: number): string => join(folder, String(block));
+/** Each claimant has a name of its own, because one user cannot replace the link that another left behind. */
+const linkFor = (block: number, owner: string): string => join(folder, `${block}.${hash(owner, 12)}`);
 
-/** Claims all the blocks, or none. */
+/** Claims all the blocks, or none. Each claimant writes before it looks, so of two at once at least one gives way. */
 export function claim(blocks: number[], owner: string): boolean {
-  if (blocks.every((block) => claimOne(linkFor(block), owner))) return true;
-  unclaim(blocks, owner);
+  const own = blocks.map((block) => linkFor(block, owner));
+  // Where the folder is closed to us, as in a sandbox, only the links that are already there can speak.
+  ifAllowed(() => {
+    if (mkdirSync(folder, { recursive: true })) chmodSync(folder, 0o1777);
+    for (const link of own) {
+      ifPresent(() => unlinkSync(link));
+      symlinkSync(owner, link);
+    }
+  });
+  const others = linksTo(blocks).filter((link) => !own.includes(link));
+  const dead = others.filter((link) => ifAllowed(() => isDead(link)));
+  for (const link of dead) ifAllowed(() => unlinkSync(link));
+  if (dead.length === others.length) return true;
+  for (const link of own) ifAllowed(() => unlinkSync(link));
   return false;
 }
 
 export function unclaim(blocks: number[], owner: string): void {
-  for (const link of blocks.map(linkFor)) {
-    if (ifPresent(() => readlinkSync(link)) === owner) rmSync(link, { force: true });
-  }
+  for (const link of linksTo(blocks)) ifAllowed(() => readlinkSync(link) === owner && unlinkSync(link));
 }
 
-function claimOne(link: string, owner: string): boolean {
+function linksTo(blocks: number[]): string[] {
+  const names = ifAllowed(() => namesIn(folder)) ?? [];
+  return names.filter((name) => blocks.includes(Number.parseInt(name, 10))).map((name) => join(folder, name));
+}
+
+function isDead(link: string): boolean {
+  const holder = ifPresent(() => readlinkSync(link));
+  if (holder === undefined) return true;
+  return !entryAt(holder) && Date.now() - (entryAt(link)?.mtimeMs ?? 0) >= graceMilliseconds;
+}
+
+/** The folder and the records that it points to are shared with other users, so anything here may be refused. */
+function ifAllowed<T>(action: () => T): T | undefined {
   try {
-    if (mkdirSync(dirname(link), { recursive: true })) chmodSync(dirname(link), 0o1777);
-    const holder = ifPresent(() => readlinkSync(link));
-    if (holder === owner) return true;
-    if (holder !== undefined) {
-      const age = Date.now() - (entryAt(link)?.mtimeMs ?? 0);
-      if (entryAt(holder) || age < graceMilliseconds) return false;
-      rmSync(link, { force: true });
-    }
-    symlinkSync(owner, link);
-    return true;
-  } catch (error) {
-    // Where the folder is closed to us, as in a sandbox, only a link that is already there can speak.
-    return codeOf(error) !== 'EEXIST' && !entryAt(link);
+    return action();
+  } catch {
+    return undefined;
   }
 }
