@@ -72,7 +72,7 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
 
 test('Next with Prisma serves each task from its own database', async () => {
   const box = await stackSandbox();
-  const adapter = 'new PrismaPg({ connectionString: process.env.DATABASE_URL })';
+  const adapter = 'new PrismaPg({ connectionString: process.env.DATABASE_URL, allowExitOnIdle: true })';
   const importAdapter = "import { PrismaPg } from '@prisma/adapter-pg';";
   const repo = await installedRepo(box, {
     'package.json': {

@@ -42,9 +42,10 @@ const tools = {
       PRISMA_QUERY_ENGINE_LIBRARY: '/bin/false',
     },
     settings: {
+      // Prisma never ends the pool, so without `allowExitOnIdle` each run would sit out its ten idle seconds.
       'prisma.config.ts': `import { PrismaPg } from '@prisma/adapter-pg';
         export default { experimental: { adapter: true }, engine: 'js', schema: 'prisma/schema.prisma',
-          adapter: async () => new PrismaPg({ connectionString: process.env.DATABASE_URL }) };`,
+          adapter: async () => new PrismaPg({ connectionString: process.env.DATABASE_URL, allowExitOnIdle: true }) };`,
       'prisma/migrations/migration_lock.toml': 'provider = "postgresql"\n',
     },
     files: (migrations) => ({
