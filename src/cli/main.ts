@@ -1,5 +1,5 @@
 import { CommanderError } from '@commander-js/extra-typings';
-import { explain, IsolateError } from '../errors.js';
+import { explain } from '../errors.js';
 import { commands } from './commands.js';
 import { createProgram } from './program.js';
 import { Terminal } from './terminal.js';
@@ -14,10 +14,6 @@ async function main(words: string[]): Promise<void> {
     await program.parseAsync(own, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) terminal.fail(explain(error));
-    else if (error.exitCode !== 0) {
-      const message = error.code === 'commander.help' ? 'No command was given.' : error.message.replace(/^error: /, '');
-      terminal.fail(new IsolateError('usage', message, 'See `isolate --help`, or `isolate <command> --help`.'));
-    }
   }
 }
 

@@ -2,6 +2,7 @@ import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings';
 import { IsolateError } from '../errors.js';
 import type { Options } from '../types.js';
 import type { Terminal } from './terminal.js';
+import { takesCommand, throwOnExit } from './usage.js';
 
 declare const PACKAGE_VERSION: string;
 
@@ -26,8 +27,7 @@ export function createProgram(terminal: Terminal, trailing: string[], commands: 
     .option('-C <dir>', 'run as if started in this folder')
     .option('--json', 'print the result, or the error, as one JSON document')
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: () => {} })
-    .exitOverride();
+    .configureOutput({ outputError: () => {} });
 
   const cli: Cli = {
     terminal,
@@ -42,9 +42,10 @@ export function createProgram(terminal: Terminal, trailing: string[], commands: 
     },
   };
   for (const add of commands) add(cli);
+  throwOnExit(program);
 
   program.hook('preAction', (_, command) => {
-    if (trailing.length === 0 || command.usage().includes('-- <')) return;
+    if (trailing.length === 0 || takesCommand(command)) return;
     const message = `\`isolate ${command.name()}\` takes nothing after "--".`;
     throw new IsolateError('usage', message, `See \`isolate ${command.name()} --help\`.`);
   });

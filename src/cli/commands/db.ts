@@ -14,7 +14,7 @@ import { age, header, table } from '../render.js';
 
 export function addDb(cli: Cli): void {
   const { terminal } = cli;
-  const db = cli.command('db', "list, reset, snapshot, restore or pull a task's data", [
+  const db = cli.command('db', "list, reset, snapshot and restore a task's databases", [
     'db reset --database test',
     'db snapshot feature-auth --name signed-up',
     'db restore feature-auth --name signed-up',
