@@ -2,7 +2,14 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { describeWithEngine, localRegistry, ownsEngine, projectOn, webService } from '../support/engine-suite.js';
+import {
+  asOrdinaryUser,
+  describeWithEngine,
+  localRegistry,
+  ownsEngine,
+  projectOn,
+  webService,
+} from '../support/engine-suite.js';
 import { command, exists, read, write } from '../support/sandbox.js';
 import { lineOf } from '../support/servers.js';
 
@@ -326,17 +333,20 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect(await output('docker', 'ps', '--all', '--format', '{{.Names}}')).not.toContain('shop-fix');
   });
 
-  test('each ready-made stack is valid, and the Redis one runs', { skip: !ownsEngine }, async () => {
-    const compose = { files: ['isolate:redis', 'isolate:postgres', 'isolate:mail', 'isolate:s3'], services: ['redis'] };
-    const env = { CACHE: 'redis://${compose.redis.host}:${compose.redis.6379}' };
-    const { sh, json, output } = await projectOn(engine, { 'isolation.yaml': { compose, env } });
-    const files = compose.files.flatMap((file) => ['-f', join(command, `../../compose/${file.slice(8)}.yaml`)]);
-    const config = (flag) => output('docker', 'compose', ...files, 'config', flag);
-    expect((await config('--services')).split('\n').sort()).toEqual(['mailpit', 'postgres', 'redis', 's3']);
+  test("down saves and removes what a service wrote as root in the task's folder", { skip: !ownsEngine }, async () => {
+    const script = 'mkdir -p /app/out/private; echo made > /app/out/private/log; chmod 700 /app/out/private';
+    const job = { image: 'isolate-test/busybox', command: ['sh', '-c', script], volumes: ['.:/app'] };
+    const web = webService({ depends_on: { job: { condition: 'service_completed_successfully' } } });
+    const { box, repo } = await projectOn(engine, { ...stackOf({ job, web }), '.gitignore': 'out\n' });
+    const { isolate } = await asOrdinaryUser(engine, box, repo);
+    const before = await engine.inventory();
 
-    await engine.docker(['tag', 'isolate-test/redis', /^redis:.*/m.exec(await config('--images'))[0]]);
-    await json(['up', 'fix']);
-    expect(await sh('fix', 'redis-cli -u $CACHE ping')).toBe('PONG');
+    const { path } = JSON.parse(await isolate('up', 'fix', '--json'));
+    expect(fs.statSync(join(path, 'out/private')).uid).toBe(0);
+    await isolate('down', 'fix', '--force');
+    expect([exists(path, '..'), await engine.inventory()]).toEqual([false, before]);
+    const { saved } = JSON.parse(await isolate('recover', '--json'));
+    expect(JSON.stringify(saved)).toContain('out/private/log');
   });
 
   test('when the address pools are full, the error says what to change', { skip: !ownsEngine }, async () => {

@@ -1,11 +1,9 @@
 import fs from 'node:fs';
-import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { makeImage } from '../support/engine-images.js';
-import { describeWithEngine, ownsEngine, projectOn } from '../support/engine-suite.js';
-import { isRoot } from '../support/namespaces.js';
-import { command, exists, project, read, write } from '../support/sandbox.js';
+import { asOrdinaryUser, describeWithEngine, ownsEngine, projectOn } from '../support/engine-suite.js';
+import { command, exists, read, write } from '../support/sandbox.js';
 import { lineOf } from '../support/servers.js';
 import { pathWith, toolBin } from '../support/tools.js';
 
@@ -20,21 +18,6 @@ const profile = {
     api: { run: 'httpd -f -p ${ports.api}', port: 'api' },
   },
 };
-
-/** Gives root's sandbox and engine to an ordinary user. `words` run the command as that user. */
-async function handOver(box, engine) {
-  const [uid, gid] = [4321, 4321];
-  // The user must be able to read the command, wherever this checkout and Node are.
-  const copy = join(box.root, 'package');
-  fs.mkdirSync(copy);
-  await box.run(project, 'cp', ['-a', 'dist', 'node_modules', copy], { reject: true });
-  fs.copyFileSync(process.execPath, join(copy, 'node'));
-  await box.run(box.root, 'chown', ['-R', `${uid}:${gid}`, box.root], { reject: true });
-  fs.chmodSync(engine.folder, 0o711);
-  fs.chownSync(join(engine.folder, 'docker.sock'), uid, 0);
-  const asUser = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups'];
-  return { uid, gid, words: [...asUser, join(copy, 'node'), join(copy, 'dist/isolate.cjs')] };
-}
 
 describeWithEngine("a task's container", { images: ['git'] }, (engine) => {
   const cleanUps = [];
@@ -182,12 +165,7 @@ describeWithEngine("a task's container", { images: ['git'] }, (engine) => {
 
   test('for a user other than root, the files that are made inside are theirs', { skip: !ownsEngine }, async () => {
     const { box, repo } = await projectOn(engine, { 'isolation.yaml': { container: { image: 'isolate-test/git' } } });
-    const { uid, gid, words } = isRoot
-      ? await handOver(box, engine)
-      : { ...userInfo(), words: [process.execPath, command] };
-    const [file, ...first] = words;
-    const isolate = async (...args) =>
-      (await box.run(repo, file, [...first, ...args], { env: { HOME: box.root }, reject: true })).stdout;
+    const { uid, gid, isolate } = await asOrdinaryUser(engine, box, repo);
 
     const { path } = JSON.parse(await isolate('up', 'fix', '--json'));
     expect(await isolate('exec', 'fix', '--', 'sh', '-c', 'mkdir made; touch ~/mine; whoami')).toBe('isolate');

@@ -7,7 +7,7 @@ import { findProgram } from '../../scripts/programs.js';
 const real = (program) => fs.realpathSync(findProgram(program));
 
 /** `programs` are linked into /bin, `paths` are copied, and `changes` are lines of a Dockerfile. */
-const recipes = {
+export const recipes = {
   busybox: () => ({}),
   registry: () => ({ programs: { 'docker-registry': real('docker-registry') } }),
   redis: () => ({
@@ -18,7 +18,7 @@ const recipes = {
   node: () => ({ programs: { node: fs.realpathSync(process.execPath), git: real('git') } }),
   postgres() {
     const bin = dirname(real('initdb'));
-    const names = ['postgres', 'initdb', 'pg_dump', 'pg_restore'];
+    const names = ['postgres', 'initdb', 'pg_dump', 'pg_restore', 'pg_isready'];
     return {
       programs: Object.fromEntries(names.map((name) => [name, join(bin, name)])),
       paths: [

@@ -1,7 +1,11 @@
+import fs from 'node:fs';
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import { startEngine, whyNoEngine } from './engine.js';
 import { makeImage } from './engine-images.js';
-import { sandbox } from './sandbox.js';
+import { isRoot } from './namespaces.js';
+import { command, project, sandbox } from './sandbox.js';
 
 /** Whether the tests may stop the engine, fill its address pools, and give its images any name. */
 export const ownsEngine = process.env.TEST_DOCKER_HOST === undefined;
@@ -48,6 +52,36 @@ export async function projectOn(engine, files, variables = {}, whenDone = onTest
       (await box.isolate(repo, ['exec', task, '--', 'sh', '-ec', script], { reject: true })).stdout,
     get: (port, path = '/') => output('busybox', 'wget', '-qO-', `http://127.0.0.1:${port}${path}`),
   };
+}
+
+/** Runs the command, which must succeed, as a user other than root. Root hands its sandbox and engine over to one. */
+export async function asOrdinaryUser(engine, box, repo) {
+  const { uid, gid, words } = isRoot
+    ? await handOver(box, engine)
+    : { ...userInfo(), words: [process.execPath, command] };
+  const [file, ...first] = words;
+  const isolate = async (...args) =>
+    (await box.run(repo, file, [...first, ...args], { env: { HOME: box.root }, reject: true })).stdout;
+  return { uid, gid, isolate };
+}
+
+async function handOver(box, engine) {
+  const [uid, gid] = [4321, 4321];
+  // The user must be able to read the command, wherever this checkout and Node are.
+  const copy = join(box.root, 'package');
+  fs.mkdirSync(copy);
+  await box.run(project, 'cp', ['-a', 'dist', 'node_modules', copy], { reject: true });
+  fs.copyFileSync(process.execPath, join(copy, 'node'));
+  // Root's Compose may be in a folder of root's.
+  const plugin = join(engine.env.DOCKER_CONFIG, 'cli-plugins/docker-compose');
+  const program = fs.realpathSync(plugin);
+  fs.copyFileSync(program, `${plugin}.copy`);
+  fs.renameSync(`${plugin}.copy`, plugin);
+  await box.run(box.root, 'chown', ['-R', `${uid}:${gid}`, box.root], { reject: true });
+  fs.chmodSync(engine.folder, 0o711);
+  fs.chownSync(join(engine.folder, 'docker.sock'), uid, 0);
+  const asUser = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups'];
+  return { uid, gid, words: [...asUser, join(copy, 'node'), join(copy, 'dist/isolate.cjs')] };
 }
 
 /** A compose service that serves the files in its /data on port 80. */

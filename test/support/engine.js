@@ -2,12 +2,11 @@
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { connect } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
-import { waitForLock } from 'fs-native-extensions';
 import { findProgram } from '../../scripts/programs.js';
+import { condaProgram, lockInCache } from './conda.js';
 import { engineFolder, prepareDaemon } from './engine-daemon.js';
 import { isRoot } from './namespaces.js';
 
@@ -27,33 +26,6 @@ export function whyNoEngine() {
   if (!installedCompose() && !findProgram('micromamba')) missing.push("Docker's Compose plugin, or micromamba");
   if (missing.length > 0) return `this machine lacks ${missing.join(', ')}`;
   return given || served || isRoot ? undefined : 'starting one needs root: run `sudo node scripts/serve-engines.js`';
-}
-
-const cache = join(tmpdir(), `isolate-test-tools-${process.getuid()}`);
-
-/** Waits for a lock that all of this user's test runs share. Closing the descriptor lets it go. */
-async function lockInCache(name) {
-  fs.mkdirSync(cache, { recursive: true, mode: 0o700 });
-  const lock = fs.openSync(join(cache, `${name}.lock`), 'a');
-  await waitForLock(lock);
-  return lock;
-}
-
-/** Debian 12 has only Compose 1, so without a plugin on the machine, conda-forge's is installed once. */
-async function composePlugin() {
-  if (installedCompose()) return installedCompose();
-  const prefix = join(cache, 'docker-compose');
-  const lock = await lockInCache('docker-compose');
-  try {
-    if (!fs.existsSync(join(prefix, 'ready'))) {
-      fs.rmSync(prefix, { recursive: true, force: true });
-      await execa`micromamba create --yes --quiet --prefix ${prefix} --override-channels -c conda-forge docker-compose`;
-      fs.writeFileSync(join(prefix, 'ready'), '');
-    }
-  } finally {
-    fs.closeSync(lock);
-  }
-  return join(prefix, 'bin/docker-compose');
 }
 
 /** Has root's `serve-engines.js` do for this user what `prepareDaemon` does for root. */
@@ -89,7 +61,8 @@ async function turnAtGivenEngine() {
 
 /** Gives a running engine. Whatever uses it runs `through` the command that enters its network, with its `env`. */
 export async function startEngine({ flags = [] } = {}) {
-  const plugin = await composePlugin();
+  // Debian 12 has only Compose 1.
+  const plugin = installedCompose() ?? (await condaProgram('docker-compose'));
   const daemon = await (given ? turnAtGivenEngine() : isRoot ? prepareDaemon(flags) : servedDaemon(flags));
   const env = { DOCKER_HOST: daemon.host, DOCKER_CONTEXT: '', DOCKER_CONFIG: join(daemon.folder, 'client') };
   fs.mkdirSync(join(env.DOCKER_CONFIG, 'cli-plugins'), { recursive: true });
