@@ -1,7 +1,7 @@
 import { codeOf, IsolateError } from '../errors.js';
 import type { TaskRecord } from '../state/record.js';
 import { until } from '../system/async.js';
-import { findProcess } from '../system/process-table.js';
+import { findProcesses } from '../system/process-table.js';
 import { endableProcesses } from './find.js';
 
 const graceMilliseconds = 3000;
@@ -37,8 +37,7 @@ async function signal(pids: number[], name: NodeJS.Signals): Promise<boolean> {
     }
   }
   return until(async () => {
-    const alive = await Promise.all(pids.map(findProcess));
-    pids.splice(0, pids.length, ...alive.flatMap((entry) => entry?.pid ?? []));
+    pids.splice(0, pids.length, ...(await findProcesses(pids)).map(({ pid }) => pid));
     return pids.length === 0;
   }, graceMilliseconds);
 }

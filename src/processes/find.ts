@@ -13,11 +13,17 @@ export interface TaskProcess {
 /** Programs in which a person may have unsaved work, or sessions that have nothing to do with the task. */
 const personalPrograms =
   /^(n?vim?(\..*)?|view|gvim|nano|pico|micro|emacs.*|hx|helix|kak|code(-\w+)?|codium|cursor|windsurf|zed(-editor)?|sublime_text|idea|webstorm|gedit|kate|tmux.*|screen|zellij|xterm|kitty|alacritty|wezterm.*|ghostty|konsole|gnome-terminal.*|chrom(e|ium)|firefox.*)$/i;
+/** The same on macOS, where such a program may go by any name, `Electron` included. */
+const application = /^(\/System|\/Users\/[^/]+)?\/Applications\/([^/]+\/)?[^/]+\.app\/Contents\/(MacOS|Frameworks)\//;
 const interactiveShell = /^-?(\S*\/)?(ba|z|da|k|fi|t?c|nu)?sh( -[il]+| --login| --norc| --noprofile)*$/;
+
+const isPersonalProgram = ({ name, commandLine }: SystemProcess): boolean =>
+  personalPrograms.test(name) || application.test(commandLine);
+const isSupervisor = ({ commandLine }: SystemProcess): boolean => commandLine.endsWith('/supervisor.cjs');
 
 function isPersonal(entry: SystemProcess): boolean {
   // A browser without a window is a test's or a server's tool.
-  if (personalPrograms.test(entry.name)) return !/ --?headless\b/.test(entry.commandLine);
+  if (isPersonalProgram(entry)) return !/ --?headless\b/.test(entry.commandLine);
   return entry.hasTerminal && interactiveShell.test(entry.commandLine);
 }
 
@@ -28,13 +34,16 @@ export function allProcessesOf(task: TaskRecord, table: SystemProcess[]): TaskPr
   function roleOf(entry: SystemProcess | undefined): string | undefined {
     if (!entry || roles.has(entry.pid)) return entry && roles.get(entry.pid);
     roles.set(entry.pid, undefined);
-    const inherited = roleOf(byPid.get(entry.parent));
+    // An orphan whose variables are hidden or gone is still in the process group of its server's supervisor.
+    const leader = byPid.get(entry.group);
+    const ofGroup = leader && roleOf(leader)?.startsWith('process/') && isSupervisor(leader) ? leader : undefined;
+    const inherited = roleOf(byPid.get(entry.parent)) ?? roleOf(ofGroup);
     const tag = entry.variable(tagVariable);
     // A shell that took its variables from `isolate env` has the task's id and no tag.
     const untagged = inherited ?? (entry.variable('ISOLATE_TASK_ID') === task.id ? 'shell' : undefined);
     let role = tag === undefined ? untagged : roleIn(task, tag);
     // Dev servers open browsers and editors too, but a server that `isolate` starts from one of those is no person's.
-    const isUnderPersonal = inherited === 'personal' && !entry.commandLine.endsWith('/supervisor.cjs');
+    const isUnderPersonal = inherited === 'personal' && !isSupervisor(entry);
     const mayBePersonal = role === 'exec' || role?.startsWith('process/');
     if (role === 'shell' || (mayBePersonal && (isUnderPersonal || isPersonal(entry)))) role = 'personal';
     roles.set(entry.pid, role);
@@ -59,8 +68,11 @@ export function processesOf(task: TaskRecord, table: SystemProcess[]): TaskProce
 
 /** What goes with the task: all that it started, and from a person's terminal only the servers on its ports. */
 export async function endableProcesses(task: TaskRecord): Promise<TaskProcess[]> {
-  const all = processesOf(task, await listProcesses());
-  const personal = all.filter(({ role, name }) => role === 'personal' && !personalPrograms.test(name));
+  const table = await listProcesses();
+  const all = processesOf(task, table);
+  const personal = table.filter(
+    (entry) => all.some(({ pid, role }) => pid === entry.pid && role === 'personal') && !isPersonalProgram(entry),
+  );
   const servers = (await socketsOf(personal.map(({ pid }) => pid)))
     .filter(({ listening, local }) => listening && local.port >= task.ports.first && local.port <= task.ports.last)
     .map(({ pid }) => pid);

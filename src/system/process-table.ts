@@ -1,16 +1,20 @@
 import { readFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { ps } from './bsd-tools.js';
 import { namesIn } from './files.js';
-import { runProgram } from './program.js';
 
 export interface SystemProcess {
   pid: number;
   parent: number;
+  /** The pid of its process group's leader, which no other program can get while the group lasts. */
+  group: number;
   /** The program's name, without its folder. */
   name: string;
   commandLine: string;
   hasTerminal: boolean;
-  /** A variable as it was when the process started. Those of other users' processes are hidden. */
+  /**
+   * A variable as it was when the process started. Those of other users' processes are hidden. So on macOS are
+   * those of Apple's own programs, such as `/bin/sh`, and of one that has set its title, as npm and Next do.
+   */
   variable(key: string): string | undefined;
 }
 
@@ -18,12 +22,18 @@ const hasProcFolder = process.platform === 'linux';
 
 /** The live processes. Zombies hold nothing, and are left out. */
 export async function listProcesses(): Promise<SystemProcess[]> {
-  if (!hasProcFolder) return fromPs(['-ax']);
+  if (!hasProcFolder) return fromPs(['-A']);
   return namesIn('/proc').flatMap((name) => (/^\d+$/.test(name) ? (fromProc(Number(name)) ?? []) : []));
 }
 
+/** Those of these processes that are alive. */
+export async function findProcesses(pids: number[]): Promise<SystemProcess[]> {
+  if (hasProcFolder || pids.length === 0) return pids.flatMap((pid) => fromProc(pid) ?? []);
+  return fromPs(['-p', pids.join(',')]);
+}
+
 export async function findProcess(pid: number): Promise<SystemProcess | undefined> {
-  return hasProcFolder ? fromProc(pid) : (await fromPs(['-p', String(pid)]))[0];
+  return (await findProcesses([pid]))[0];
 }
 
 /** Empty when the process has gone, or is not ours to read. */
@@ -39,13 +49,14 @@ function fromProc(pid: number): SystemProcess | undefined {
   const [, name, rest] = /^\d+ \((.*)\) (.*)$/s.exec(procFile(pid, 'stat')) ?? [];
   if (name === undefined || rest === undefined) return undefined;
   const stat = rest.split(' ');
-  const [state, parent, , , terminal] = stat;
+  const [state, parent, group, , terminal] = stat;
   // The first thread may be a zombie while the others, which share its sockets, are still ending.
   if (state === 'X' || (state === 'Z' && stat[17] === '1')) return undefined;
   let environment: string[] | undefined;
   return {
     pid,
     parent: Number(parent),
+    group: Number(group),
     name,
     hasTerminal: terminal !== '0',
     get commandLine() {
@@ -58,24 +69,30 @@ function fromProc(pid: number): SystemProcess | undefined {
   };
 }
 
-/** BSD `ps` prints the environment after the command, so it is asked with and without. */
+/** A name, a command line and an environment may each hold spaces, so each is asked for by itself. */
 async function fromPs(selection: string[]): Promise<SystemProcess[]> {
-  const ps = async (flags: string): Promise<string[][]> => {
-    const { stdout } = await runProgram('ps', [...selection, flags, '-o', 'pid=,ppid=,state=,tty=,command=']);
-    return [...stdout.matchAll(/^ *(\d+) +(\d+) +([^Z ]\S*) +(\S+) +(.*)$/gm)].map((match) => match.slice(1));
-  };
-  const [plain, full] = await Promise.all([ps('-ww'), ps('-wwE')]);
-  const environments = new Map(full.map(([pid, , , , command]) => [pid, command?.split(' ')]));
-  return plain.map(([pid, parent, , terminal, commandLine = '']) => ({
-    pid: Number(pid),
-    parent: Number(parent),
-    name: basename(commandLine.split(' ')[0] ?? '').replace(/^-/, ''),
-    commandLine,
-    hasTerminal: terminal !== '??',
-    variable: (key) =>
-      environments
-        .get(pid)
-        ?.findLast((entry) => entry.startsWith(`${key}=`))
-        ?.slice(key.length + 1),
-  }));
+  const rows = await ps(selection, ['ppid', 'pgid', 'state', 'tty', 'command']);
+  if (rows.size === 0) return [];
+  // These come second, so a process that they lack has ended.
+  const [names, withEnvironments] = await Promise.all([
+    ps(selection, ['ucomm']),
+    ps([...selection, '-E'], ['command']),
+  ]);
+  return [...rows].flatMap(([pid, row]) => {
+    const [, parent, group, terminal = '', commandLine] = /^(\d+) +(\d+) +[^Z ]\S* +(\S+) +(.*)$/s.exec(row) ?? [];
+    const [name, whole] = [names.get(pid), withEnvironments.get(pid)];
+    if (commandLine === undefined || name === undefined || whole === undefined) return [];
+    if (Number(parent) === process.pid && (name === 'ps' || name === 'lsof')) return [];
+    // The environment follows the arguments, one of which may look like a variable.
+    const environment = whole.startsWith(commandLine) ? whole.slice(commandLine.length) : whole;
+    return {
+      pid,
+      parent: Number(parent),
+      group: Number(group),
+      name,
+      commandLine,
+      hasTerminal: !terminal.startsWith('?'),
+      variable: (key: string) => new RegExp(` ${key}=(\\S*)`).exec(environment)?.[1],
+    };
+  });
 }

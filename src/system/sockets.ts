@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { lsof } from './bsd-tools.js';
 import { ifPresent } from './files.js';
-import { runProgram } from './program.js';
 
 export interface TcpSocket {
   pid: number;
@@ -65,16 +65,14 @@ export function hexEndpoint(text: string): Endpoint {
 }
 
 async function fromLsof(pids: number[]): Promise<TcpSocket[]> {
-  const { stdout } = await runProgram('lsof', ['-nP', '-a', '-iTCP', '-p', pids.join(','), '-Fpn']);
-  const endpoint = (text = '*:0'): Endpoint => ({
-    address: text.slice(0, text.lastIndexOf(':')).replace(/[[\]]/g, '').replace('*', '0.0.0.0'),
-    port: Number(text.slice(text.lastIndexOf(':') + 1)),
-  });
-  let pid = 0;
-  return stdout.split('\n').flatMap((line) => {
-    if (line.startsWith('p')) pid = Number(line.slice(1));
-    if (!line.startsWith('n')) return [];
-    const [local, remote] = line.slice(1).split('->');
+  const sockets = await lsof(['-iTCP', '-sTCP:LISTEN,ESTABLISHED', '-p', pids.join(',')]);
+  return sockets.map(({ pid, type, name }) => {
+    const endpoint = (text = '*:0'): Endpoint => {
+      const address = text.slice(0, text.lastIndexOf(':')).replace(/[[\]]/g, '');
+      const wildcard = type === 'IPv6' ? '::' : '0.0.0.0';
+      return { address: address === '*' ? wildcard : address, port: Number(text.slice(text.lastIndexOf(':') + 1)) };
+    };
+    const [local, remote] = name.split('->');
     return { pid, listening: remote === undefined, local: endpoint(local), remote: endpoint(remote) };
   });
 }

@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
+import { lsof } from './bsd-tools.js';
 import { isWithin, namesIn } from './files.js';
-import { runProgram } from './program.js';
 
 /** The pids of the processes whose current folder is in this one, as far as we may see them. */
 export async function standingIn(folder: string): Promise<number[]> {
@@ -20,6 +20,6 @@ function fromProc(): [number, string][] {
 }
 
 async function fromLsof(): Promise<[number, string][]> {
-  const { stdout } = await runProgram('lsof', ['-nP', '-d', 'cwd', '-Fpn']);
-  return [...stdout.matchAll(/^p(\d+)\n(?:f.*\n)?n(.*)$/gm)].map(([, pid, place = '']) => [Number(pid), place]);
+  // In place of a path that it may not read, lsof gives the reason.
+  return (await lsof(['-d', 'cwd'])).filter(({ name }) => name.startsWith('/')).map(({ pid, name }) => [pid, name]);
 }
