@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build, transform } from 'esbuild';
+import { licencesOf } from './licences.js';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, minifySyntax: true };
@@ -16,7 +17,7 @@ const withoutUnused = {
   },
 };
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
   ...target,
   entryPoints: {
     command: 'src/cli/entry.ts',
@@ -40,11 +41,13 @@ const { outputFiles } = await build({
   plugins: [withoutUnused],
   // To learn that it is not on Cloudflare, pg would make a Response, which loads all of Node's fetch.
   define: { PACKAGE_VERSION: JSON.stringify(version), Response: 'undefined' },
+  metafile: true,
   write: false,
 });
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', `${licencesOf(Object.keys(metafile.inputs))}\n`);
 
 // esbuild splits only ES modules, and Node starts sooner from CommonJS, so each chunk is converted.
 for (const { path, text } of outputFiles) {

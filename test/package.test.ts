@@ -75,6 +75,15 @@ describe.each([
     shop = await box.repo({ 'isolation.yaml': { databases: { main: {} }, env } }, { name: `shop of ${kind}` });
   });
 
+  test('the bundled libraries are not installed a second time, and their licences come with the bundle', () => {
+    const licences = read(user, 'node_modules/worktree-isolation/dist/THIRD-PARTY-LICENSES.txt');
+    for (const library of ['commander', 'dockerode', 'pg', 'pg-types', 'zod']) {
+      expect(exists(user, 'node_modules', library), library).toBe(false);
+      expect(licences).toMatch(new RegExp(`^${library} \\d+\\.\\d+\\.\\d+$`, 'm'));
+    }
+    expect(licences).toContain(read(project, 'node_modules/zod/LICENSE').trim());
+  });
+
   test('the command makes a task with a database', async () => {
     const isolate = join(user, 'node_modules/.bin/isolate');
     const { databases, path } = JSON.parse(await succeed(shop, isolate, 'up', 'from-command', '--json'));
