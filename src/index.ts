@@ -51,13 +51,13 @@ export const shell = operation(async () => (await import('./operations/exec.js')
 /** Opens a task in a tmux session of its own, which ends with the task. */
 export const tmux = operation(async () => (await import('./operations/tmux.js')).tmux);
 /** The folder of a task. */
-export const path = operation(async () => (await import('./operations/exec.js')).path);
+export const path = operation(async () => (await import('./operations/path.js')).path);
 /** The variables of a task. */
-export const env = operation(async () => (await import('./operations/exec.js')).env);
+export const env = operation(async () => (await import('./operations/env.js')).env);
 /** The tasks of a repository or of the machine, without their secrets. */
 export const list = operation(async () => (await import('./operations/list.js')).list);
 /** One task in depth. */
-export const status = operation(async () => (await import('./operations/list.js')).status);
+export const status = operation(async () => (await import('./operations/status.js')).status);
 /** Starts dev servers, and returns once they are ready. They outlive the caller. */
 export const start = operation(async () => (await import('./operations/processes.js')).start);
 /** Returns once dev servers, and all that they started, are gone. */

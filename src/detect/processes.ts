@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { quoteForShell } from '../profile/shell.js';
+import { quoteForShell } from '../system/shell.js';
 import type { Draft } from './draft.js';
 import type { Package, Project } from './project.js';
 import { type Command, commandsOf, optionOf, overridesTask, runScript, spell, textOf } from './scripts.js';

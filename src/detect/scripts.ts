@@ -1,4 +1,4 @@
-import { quoteForShell } from '../profile/shell.js';
+import { quoteForShell } from '../system/shell.js';
 import type { Package } from './project.js';
 import { holdsSecret } from './secrets.js';
 

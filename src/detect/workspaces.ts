@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { parse as parseYaml } from 'yaml';
 import * as z from 'zod/mini';
-import { quoteForShell } from '../profile/shell.js';
 import { detectProject, installCommand } from '../resources/dependencies/managers.js';
+import { quoteForShell } from '../system/shell.js';
 import type { Draft } from './draft.js';
 import { type Package, type Project, readData, uses } from './project.js';
 import { inFolder, runScript } from './scripts.js';

@@ -14,9 +14,9 @@ import { hash, randomId } from '../system/hash.js';
 import { checkName, firstFree, isName, plainSlug } from '../task/names.js';
 import { taskNamed, tasksOf, withTask } from '../task/open.js';
 import { profileFor } from '../task/profile.js';
-import { type Built, finish, withServers } from '../task/up/finish.js';
 import { planTask } from '../task/up/plan.js';
 import type { Options, Task } from '../types.js';
+import { type Built, finish, withServers } from './finish.js';
 import { up } from './up.js';
 
 export interface AdoptOptions extends Options {

@@ -1,14 +1,11 @@
 import { resolve } from 'node:path';
 import { IsolateError } from '../errors.js';
-import { runInForeground, type Stdio } from '../processes/foreground.js';
+import { runInForeground } from '../processes/foreground.js';
 import { launchOf } from '../processes/launch.js';
-import { leftoversFor, overridesFor } from '../resources/env/inherited.js';
-import { composePath } from '../resources/services/values.js';
 import type { Role } from '../state/tags.js';
 import { realPath } from '../system/files.js';
 import { urlOfChosen } from '../task/databases/choose.js';
 import { reportStale } from '../task/health.js';
-import { openTask } from '../task/open.js';
 import { openReadyTask } from '../task/ready.js';
 import { wake } from '../task/wake.js';
 import type { CommandResult, TaskOptions } from '../types.js';
@@ -20,8 +17,8 @@ export interface ExecOptions extends TaskOptions {
   host?: boolean;
   /** The key of the database that every database variable then points at. */
   database?: string;
-  /** Default: `capture`, which collects the output in the result. */
-  stdio?: Stdio;
+  /** Default: `capture`, which collects the output in the result. `stderr` leaves stdout to the caller. */
+  stdio?: 'inherit' | 'stderr' | 'capture';
   /** The command's input, when its output is captured. */
   input?: string;
 }
@@ -50,25 +47,4 @@ async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
     viewpoint: { database, inside: !options.host },
   });
   return runInForeground(launch, options.stdio ?? 'capture', options.input);
-}
-
-/** The task's variables, and stand-ins for those of the caller's that lead to other databases. */
-export async function env(options: TaskOptions = {}): Promise<Record<string, string>> {
-  return (await shellChanges(options)).env;
-}
-
-/** @internal */
-export async function shellChanges(
-  options: TaskOptions,
-  withPath = false,
-): Promise<{ env: Record<string, string>; unset: string[] }> {
-  const job = await openReadyTask(options);
-  await wake(job, { host: true });
-  const own = overridesFor(job.task);
-  const searchPath = withPath && composePath(job.task, own.PATH ?? process.env.PATH);
-  return { env: { ...own, ...searchPath }, unset: leftoversFor(job.task) };
-}
-
-export async function path(options: TaskOptions = {}): Promise<string> {
-  return (await openTask(options)).task.worktree.path;
 }

@@ -1,17 +1,16 @@
 import { explain, type IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
 import { countChanges } from '../resources/worktree/glance.js';
-import { follow, isWorktreeOf } from '../resources/worktree/location.js';
+import { follow } from '../resources/worktree/location.js';
 import type { TaskRecord } from '../state/record.js';
 import { type Repo, readRepoEntry, repoIds } from '../state/repo.js';
 import { describeSpares } from '../state/spares.js';
 import { readTasks } from '../state/tasks.js';
 import { listProcesses } from '../system/process-table.js';
-import { describe, summarise } from '../task/describe.js';
+import { summarise } from '../task/describe.js';
 import { reclaimSoon } from '../task/down/reclaim.js';
-import { reportStale } from '../task/health.js';
-import { openRepo, openTask } from '../task/open.js';
-import type { Options, Spares, TaskInfo, TaskOptions, TaskSummary } from '../types.js';
+import { openRepo } from '../task/open.js';
+import type { Options, Spares, TaskSummary } from '../types.js';
 
 export interface ListOptions extends Options {
   /** The tasks of every repository on the machine. */
@@ -55,9 +54,4 @@ export async function list(
   if (here) reclaimSoon(here);
   const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
-}
-
-export async function status(options: TaskOptions = {}): Promise<TaskInfo> {
-  const job = await openTask(options);
-  return describe(job, isWorktreeOf(job.task.worktree, job.task.worktree.path) ? await reportStale(job) : []);
 }

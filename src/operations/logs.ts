@@ -4,8 +4,9 @@ import { serverLog } from '../processes/servers/files.js';
 import { taskFolder } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { namesIn } from '../system/files.js';
+import { checkNames, openProcesses } from '../task/servers.js';
 import { serviceLogs } from '../task/services.js';
-import { checkNames, openProcesses, type ProcessOptions } from './processes.js';
+import type { ProcessOptions } from './processes.js';
 
 declare global {
   /** Lets the declarations compile in a project that has the types of neither Node nor browsers. */

@@ -11,9 +11,9 @@ import { saveTask } from '../state/tasks.js';
 import { currentSaved, describeSaved } from '../task/down/saved.js';
 import { firstFree } from '../task/names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from '../task/open.js';
-import { finish } from '../task/up/finish.js';
 import { planTask, replanTask } from '../task/up/plan.js';
 import type { Options, SavedTask, Task } from '../types.js';
+import { finish } from './finish.js';
 import { up } from './up.js';
 
 export interface RecoverOptions extends Options {

@@ -10,10 +10,10 @@ import { saveTask } from '../state/tasks.js';
 import { checkName, inventName } from '../task/names.js';
 import { currentTask, openRepo, taskNamed, withTask } from '../task/open.js';
 import { buildTask } from '../task/up/build.js';
-import { type Built, finish, withServers } from '../task/up/finish.js';
 import { planTask, replanTask } from '../task/up/plan.js';
 import { refillSoon } from '../task/up/refill.js';
 import type { Task, TaskOptions } from '../types.js';
+import { type Built, finish, withServers } from './finish.js';
 
 export interface UpOptions extends TaskOptions {
   /** What a new branch starts from: `fresh`, `head` or a ref. */

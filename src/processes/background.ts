@@ -11,7 +11,7 @@ import { endAll } from './end.js';
 const tagOf = (words: string[]): string => `background-${hash(homePath(), 8)}/${words[0]}/${hash(words, 8)}`;
 
 /**
- * Hands a job of `task/background-main.ts` to a worker that outlives us and yields to everything else.
+ * Hands a job of `operations/background-main.ts` to a worker that outlives us and yields to everything else.
  * Nothing depends on it: whatever it does not finish is on record, and is done later.
  */
 export function inBackground(words: string[]): void {

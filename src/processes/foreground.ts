@@ -6,14 +6,11 @@ import type { CommandResult } from '../types.js';
 import type { Launch } from './launch.js';
 
 /** `stderr` is like `inherit`, with the command's output on our stderr, which leaves stdout to the caller. */
-export type Stdio = 'inherit' | 'stderr' | 'capture';
+type Stdio = 'inherit' | 'stderr' | 'capture';
 
 const passedOn = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'] as const;
 
-/**
- * Runs a command as if the caller had. It uses Node's own `spawn`, since loading execa would double the wait.
- * @internal
- */
+/** Runs a command as if the caller had. It uses Node's own `spawn`, since loading execa would double the wait. */
 export async function runInForeground(launch: Launch, stdio: Stdio, input?: string): Promise<CommandResult> {
   const { file, args, cwd, env } = launch;
   const child = spawn(file, args, {

@@ -32,7 +32,3 @@ export function bindReferences(command: string, values: Values): { script: strin
   });
   return { script, variables };
 }
-
-export function quoteForShell(value: string): string {
-  return /^[\w./:@%+,=-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`;
-}

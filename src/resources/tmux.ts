@@ -1,5 +1,4 @@
 import { IsolateError } from '../errors.js';
-import { quoteForShell } from '../profile/shell.js';
 import { homePath } from '../state/home.js';
 import type { TaskRecord } from '../state/record.js';
 import { saveTask } from '../state/tasks.js';
@@ -8,6 +7,7 @@ import { lines } from '../system/git.js';
 import { findProcess } from '../system/process-table.js';
 import { type ProgramResult, runProgram } from '../system/program.js';
 import { ownCommand } from '../system/self.js';
+import { quoteForShell } from '../system/shell.js';
 import { hostEnvironment } from './env/inherited.js';
 
 /** The id proves that the session is the task's, and tells apart two clones that have a task of one name. */

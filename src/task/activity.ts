@@ -2,7 +2,7 @@ import { utimesSync } from 'node:fs';
 import type { TaskRecord } from '../state/record.js';
 import { recordPath } from '../state/tasks.js';
 
-/** Keeps `gc --older-than` from a task in which commands run, though nothing stands there between them. @internal */
+/** Keeps `gc --older-than` from a task in which commands run, though nothing stands there between them. */
 export function noteActivity({ repo, slug }: TaskRecord): void {
   try {
     utimesSync(recordPath(repo.id, slug), new Date(), new Date());

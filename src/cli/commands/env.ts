@@ -1,6 +1,6 @@
 import { Option } from '@commander-js/extra-typings';
-import { quoteForShell } from '../../profile/shell.js';
 import { envLine } from '../../resources/env/spelling.js';
+import { quoteForShell } from '../../system/shell.js';
 import type { Cli } from '../program.js';
 
 const spellings = {
@@ -17,9 +17,9 @@ export function addEnv(cli: Cli): void {
     .argument('[task]', 'default: the task you are in')
     .addOption(new Option('--format <format>', 'how to spell them').choices(['sh', 'fish', 'dotenv']).default('sh'))
     .action(async (name, { format }) => {
-      const { shellChanges } = await import('../../operations/exec.js');
+      const { changesForShell } = await import('../../operations/env.js');
       // The caller's PATH has no place in a file.
-      const changes = await shellChanges({ ...cli.options(), name }, format !== 'dotenv');
+      const changes = await changesForShell({ ...cli.options(), name }, format !== 'dotenv');
       cli.terminal.result(changes, ({ env, unset }) => {
         const removals = removers[format] ? unset.map((key) => `${removers[format]} ${key}`) : [];
         return [...removals, ...Object.entries(env).map(([key, value]) => spellings[format](key, value))].join('\n');

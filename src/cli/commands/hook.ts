@@ -9,7 +9,7 @@ const hooks = {
   remove: async () => (await import('../../hosts/claude/remove.js')).removeHook,
   'session-start': async () => (await import('../../hosts/claude/session.js')).sessionStartHook,
   context: async () => (await import('../../hosts/claude/session.js')).contextHook,
-  guard: async () => (await import('../../hosts/guard/index.js')).guard,
+  guard: async () => (await import('../../hosts/guard/guard.js')).guard,
   env: async () => (await import('../../hosts/claude/shell.js')).envHook,
 } satisfies Record<string, () => Promise<(event: string, onProgress: OnProgress) => Promise<string>>>;
 

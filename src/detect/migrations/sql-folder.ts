@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { quoteForShell } from '../../profile/shell.js';
+import { quoteForShell } from '../../system/shell.js';
 import { sideline } from '../project.js';
 import { inFolder } from '../scripts.js';
 import type { Migrations, Place } from './place.js';

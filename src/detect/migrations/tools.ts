@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { quoteForShell } from '../../profile/shell.js';
+import { quoteForShell } from '../../system/shell.js';
 import { sideline, uses } from '../project.js';
 import { optionOf } from '../scripts.js';
 import { variablesReadBy } from '../settings.js';

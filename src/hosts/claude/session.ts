@@ -1,11 +1,11 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { messageOf } from '../../errors.js';
-import { quoteForShell } from '../../profile/shell.js';
 import { type OnProgress, Progress } from '../../progress.js';
 import { hostEnvironment } from '../../resources/env/inherited.js';
 import type { Job } from '../../state/job.js';
 import { ifPresent } from '../../system/files.js';
 import { ownCommand } from '../../system/self.js';
+import { quoteForShell } from '../../system/shell.js';
 import { describe } from '../../task/describe.js';
 import { reportStale } from '../../task/health.js';
 import { wake } from '../../task/wake.js';

@@ -1,6 +1,5 @@
 import { basename } from 'node:path';
 import { codeOf } from '../../errors.js';
-import { quoteForShell } from '../../profile/shell.js';
 import { standInsFor } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import type { TaskRecord } from '../../state/record.js';
@@ -8,6 +7,7 @@ import type { Repo } from '../../state/repo.js';
 import { tagFor } from '../../state/tags.js';
 import { readTasks } from '../../state/tasks.js';
 import { ownEnvironment, type Variables, without } from '../../system/environment.js';
+import { quoteForShell } from '../../system/shell.js';
 import { noteActivity } from '../../task/activity.js';
 import { currentTask, openRepo } from '../../task/open.js';
 

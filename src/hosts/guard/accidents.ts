@@ -1,4 +1,4 @@
-import { quoteForShell } from '../../profile/shell.js';
+import { quoteForShell } from '../../system/shell.js';
 import { openRepo, tasksOf } from '../../task/open.js';
 import type { Force } from './forces.js';
 import { foreignServer } from './foreign-servers.js';

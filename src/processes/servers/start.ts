@@ -22,7 +22,7 @@ import { lastLines, openLog } from '../log.js';
 import { failureFile, roleOf, runFile, serverLog } from './files.js';
 import { inspectServers } from './inspect.js';
 import { blockedOn, type Setback, waitUntilReady } from './ready.js';
-import type { Orders } from './supervisor.js';
+import type { Orders } from './supervisor-main.js';
 
 /** A process without a port has no sign of being ready, so it is watched this long for a crash. */
 const watchMilliseconds = 400;

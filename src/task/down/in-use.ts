@@ -3,7 +3,7 @@ import type { TaskRecord } from '../../state/record.js';
 import { listProcesses } from '../../system/process-table.js';
 import { standingIn } from '../../system/standing.js';
 
-/** The other processes that stand in the task's folder, run for it, or have its variables. @internal */
+/** The other processes that stand in the task's folder, run for it, or have its variables. */
 export async function pidsUsing(task: TaskRecord): Promise<number[]> {
   const [standing, table] = await Promise.all([standingIn(task.worktree.path), listProcesses()]);
   const running = processesOf(task, table).map(({ pid }) => pid);

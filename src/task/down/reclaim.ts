@@ -7,12 +7,12 @@ import { findRepo, type Repo } from '../../state/repo.js';
 import { readTasks } from '../../state/tasks.js';
 import { namesIn } from '../../system/files.js';
 
-/** Agent hosts often remove a worktree and say nothing. This leaves what it owned to a worker. @internal */
+/** Agent hosts often remove a worktree and say nothing. This leaves what it owned to a worker. */
 export function reclaimSoon(repo: Repo): void {
   if (removedTasks(repo).length > 0) inBackground(['reclaim', repo.path]);
 }
 
-/** The worker's job. @internal */
+/** The worker's job. */
 export async function reclaim(cwd: string): Promise<void> {
   const repo = await findRepo(cwd);
   if (repo.id === undefined) return;

@@ -16,7 +16,7 @@ import { saveTask } from '../../state/tasks.js';
 import { git, tryGit } from '../../system/git.js';
 import { replanTask } from './plan.js';
 
-/** Lets an untrusted task, whose files are in place, have its profile and all that follows from that. @internal */
+/** Lets an untrusted task, whose files are in place, have its profile and all that follows from that. */
 export async function grantTrust(job: Job): Promise<void> {
   const { repo, task, progress } = job;
   const { worktree } = task;
@@ -33,7 +33,7 @@ export async function grantTrust(job: Job): Promise<void> {
   saveTask(job.task);
 }
 
-/** Brings an existing task to the newest head of its pull request, where that loses nothing and needs no trust. @internal */
+/** Brings an existing task to the newest head of its pull request, where that loses nothing and needs no trust. */
 export async function followPullRequest(job: Job, name: PullRequestName, trust: boolean): Promise<void> {
   const { repo, task, progress } = job;
   const { worktree } = task;

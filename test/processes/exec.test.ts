@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { exists, sandbox } from './support/sandbox.js';
-import { atTerminal, shown } from './support/terminal.js';
+import { exists, sandbox } from '../support/sandbox.js';
+import { atTerminal, shown } from '../support/terminal.js';
 
 const box = sandbox({}, afterAll);
 const shop = await box.repo({ 'isolation.yaml': { env: { NAME: '${task.name}' } }, 'apps/api/index.js': '' });

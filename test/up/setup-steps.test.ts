@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { exists, read, sandbox, write } from './support/sandbox.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
 
 test('a step without inputs runs once for each task, and one with inputs again when their contents change', async () => {
   const box = sandbox();

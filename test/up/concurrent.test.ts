@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { builtInServer, migrator, tablesOf } from './support/postgres.js';
-import { exists, read, sandbox } from './support/sandbox.js';
+import { builtInServer, migrator, tablesOf } from '../support/postgres.js';
+import { exists, read, sandbox } from '../support/sandbox.js';
 
 async function shopWithDatabase(box) {
   const { files, step, runs } = migrator(box);

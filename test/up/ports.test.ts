@@ -3,8 +3,8 @@ import fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { attempt, exists, sandbox, write } from '../support/sandbox.js';
 import { mayUnshare } from './support/namespaces.js';
-import { attempt, exists, sandbox, write } from './support/sandbox.js';
 
 const range = { FIRST: '${ports.first}', LAST: '${ports.last}' };
 const named = (count) => Array.from({ length: count }, (_, index) => `p${index}`);

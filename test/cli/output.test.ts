@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { sandbox } from './support/sandbox.js';
-import { atTerminal, shown } from './support/terminal.js';
+import { sandbox } from '../support/sandbox.js';
+import { atTerminal, shown } from '../support/terminal.js';
 
 const noisy = { setup: ['echo from setup'], teardown: ['echo from teardown'] };
 

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { column, query, tablesOf } from './support/postgres.js';
-import { write } from './support/sandbox.js';
-import { findingsFor, installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from './support/stacks.js';
-import { toolBin } from './support/tools.js';
+import { column, query, tablesOf } from '../support/postgres.js';
+import { write } from '../support/sandbox.js';
+import { findingsFor, installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from '../support/stacks.js';
+import { toolBin } from '../support/tools.js';
 
 async function expectPage(task, text) {
   expect(await visit(task.processes.web.url)).toEqual({

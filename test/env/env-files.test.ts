@@ -2,8 +2,8 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { expect, test } from 'vitest';
-import { readByAll } from './support/env-readers.js';
-import { exists, read, sandbox, write } from './support/sandbox.js';
+import { readByAll } from '../support/env-readers.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
 
 const valuesIn = (...path) => parse(read(...path));
 

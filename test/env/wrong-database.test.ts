@@ -2,9 +2,9 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, expect, test } from 'vitest';
-import { envOf, printEnv } from './support/env-readers.js';
-import { migrator, ownServer, postgresBin, query, tablesOf } from './support/postgres.js';
-import { command, exists, read, sandbox, write } from './support/sandbox.js';
+import { envOf, printEnv } from '../support/env-readers.js';
+import { migrator, ownServer, postgresBin, query, tablesOf } from '../support/postgres.js';
+import { command, exists, read, sandbox, write } from '../support/sandbox.js';
 
 const server = await ownServer(afterAll);
 await query(server.url, 'create database shop_dev');

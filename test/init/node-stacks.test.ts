@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { column, postgresBin, query } from './support/postgres.js';
-import { write } from './support/sandbox.js';
-import { findingsFor, installedRepo, itemsServer, pg, stackSandbox, startWith, visit } from './support/stacks.js';
+import { column, postgresBin, query } from '../support/postgres.js';
+import { write } from '../support/sandbox.js';
+import { findingsFor, installedRepo, itemsServer, pg, stackSandbox, startWith, visit } from '../support/stacks.js';
 
 const sql = "create table items (name text); insert into items values ('first');";
 const answerOf = async (task) => JSON.parse((await visit(task.processes.web.url)).body);

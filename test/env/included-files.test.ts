@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { exists, read, sandbox, write } from './support/sandbox.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
 
 const each = (names, contents = 'A=1\n') => Object.fromEntries(names.map((name) => [name, contents]));
 const present = (folder, names) => names.filter((name) => exists(folder, name));

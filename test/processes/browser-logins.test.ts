@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { findOnPath } from '../src/system/files.js';
-import { sandbox, write } from './support/sandbox.js';
-import { toolFolder } from './support/tools.js';
+import { findOnPath } from '../../src/system/files.js';
+import { sandbox, write } from '../support/sandbox.js';
+import { toolFolder } from '../support/tools.js';
 
 const server = `const sessions = new Map();
 require('node:http').createServer((request, response) => {

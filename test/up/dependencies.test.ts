@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { exists, read, sandbox, write } from './support/sandbox.js';
-import { pathWith } from './support/tools.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { pathWith } from '../support/tools.js';
 
 const tarball = (name) => ({ [name]: `file:vendor/${name}.tgz` });
 const manifest = (dependencies) => ({ name: 'shop', version: '1.0.0', private: true, dependencies });

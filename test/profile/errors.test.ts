@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from 'vitest';
-import { exists, sandbox, write } from './support/sandbox.js';
+import { exists, sandbox, write } from '../support/sandbox.js';
 
 const box = sandbox({}, afterAll);
 const shop = await box.repo();

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
-import { exists, read, sandbox, write } from './support/sandbox.js';
+import { exists, read, sandbox, write } from '../support/sandbox.js';
 
 test('each reference gives the value of the task', async () => {
   const box = sandbox({ FROM_HOST: 'outside' });

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { socketVariable } from './vitest/protocol.js';
+import { socketVariable } from './protocol.js';
 
 export interface IsolateOptions {
   /** A key under `databases` in the profile. Default: `test`, or else the main one. */
@@ -43,7 +43,7 @@ export function isolate({ database, per }: IsolateOptions = {}): IsolatePlugin {
     },
 
     async configureVitest({ project: { config }, vitest }) {
-      const { openDesk } = await import('./vitest/desk.js');
+      const { openDesk } = await import('./desk.js');
       // Files that share their modules share the app's connections too.
       const desk = await openDesk({
         cwd: config.root,

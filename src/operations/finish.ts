@@ -1,12 +1,12 @@
-import { codeOf, explain } from '../../errors.js';
-import { serve } from '../../operations/processes.js';
-import { inspectServers } from '../../processes/servers/inspect.js';
-import type { Job } from '../../state/job.js';
-import type { Task, TaskInfo } from '../../types.js';
-import { describe } from '../describe.js';
-import { reclaimSoon } from '../down/reclaim.js';
-import { reportStale } from '../health.js';
-import { buildTask } from './build.js';
+import { codeOf, explain } from '../errors.js';
+import { inspectServers } from '../processes/servers/inspect.js';
+import type { Job } from '../state/job.js';
+import { describe } from '../task/describe.js';
+import { reclaimSoon } from '../task/down/reclaim.js';
+import { reportStale } from '../task/health.js';
+import { serve } from '../task/servers.js';
+import { buildTask } from '../task/up/build.js';
+import type { Task, TaskInfo } from '../types.js';
 
 export interface Built {
   job: Job;
@@ -37,7 +37,7 @@ function disposable(task: TaskInfo): Task {
   // Node 20 has the symbol, which is all that compiled `await using` needs.
   return Object.defineProperty(task as Task, Symbol.asyncDispose, {
     async value(): Promise<void> {
-      const { down } = await import('../../operations/down.js');
+      const { down } = await import('./down.js');
       await down({ cwd: task.repo, names: [task.name], force: true }).catch((error: unknown) => {
         if (codeOf(error) !== 'task_not_found') throw explain(error);
       });

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, expect, test } from 'vitest';
-import { envOf, printEnv } from './support/env-readers.js';
-import { command, read, sandbox, write } from './support/sandbox.js';
+import { envOf, printEnv } from '../support/env-readers.js';
+import { command, read, sandbox, write } from '../support/sandbox.js';
 
 const values = {
   V_EMPTY: '',
