@@ -7,6 +7,9 @@ export type ProgressEvent =
 
 export type OnProgress = (event: ProgressEvent) => void;
 
+/** Is given the wait for a lock that someone else holds. */
+export type OnWait = (wait: Promise<void>) => Promise<void>;
+
 /** Reports one operation's steps and keeps its notices, which also go into its result. */
 export class Progress {
   readonly notices: string[] = [];
@@ -27,6 +30,11 @@ export class Progress {
     } finally {
       this.#emit({ type: 'end', step, ok, milliseconds: Date.now() - began });
     }
+  }
+
+  /** Shows the wait for a lock as a step, should there be one. */
+  waitingFor(what: string): OnWait {
+    return (wait) => this.step(`wait for ${what}`, () => wait);
   }
 
   notice(message: string): void {

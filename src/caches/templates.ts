@@ -1,5 +1,5 @@
 import { IsolateError } from '../errors.js';
-import type { Progress } from '../progress.js';
+import type { OnWait, Progress } from '../progress.js';
 import {
   commenting,
   createDatabase,
@@ -16,7 +16,6 @@ import { type History, parseComment } from '../resources/postgres/label.js';
 import { buildWithRights, type Target } from '../resources/postgres/migrations/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
 import { identifier, type Server } from '../resources/postgres/server.js';
-import type { OnWait } from '../resources/postgres/session.js';
 import { serverKey, urlFor } from '../resources/postgres/urls.js';
 import { readRepoEntry } from '../state/repo.js';
 import { hash, randomId } from '../system/hash.js';
@@ -72,8 +71,7 @@ export class Templates {
   async #use<T>(layer: Layer, use: (template: Template) => Promise<T>): Promise<T> {
     const { admin } = this.#server;
     const name = this.#nameOf(layer.key);
-    const onWait: OnWait = (wait) =>
-      this.#progress.step(`wait for another command to build ${layer.database}`, () => wait);
+    const onWait = this.#progress.waitingFor(`another command to build ${layer.database}`);
     const useIfReady = async (): Promise<{ result: T } | undefined> => {
       const template = await this.#ready(name);
       if (template) noteUse(this.#repoId, name);

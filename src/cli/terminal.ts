@@ -2,7 +2,7 @@ import { isatty } from 'node:tty';
 import { styleText } from 'node:util';
 import type { Spinner } from 'yocto-spinner';
 import type { IsolateError } from '../errors.js';
-import type { ProgressEvent } from '../progress.js';
+import type { ProgressEvent } from '../index.js';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 

@@ -1,9 +1,8 @@
 import { IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
-import { openRepo } from '../task/open.js';
+import { openRepo, repoAround } from '../task/open.js';
 import type { Options } from '../types.js';
 import { installHooks } from './claude/install.js';
-import { placeOf } from './claude/shell.js';
 import { snippets } from './snippets.js';
 
 export interface IntegrateOptions extends Options {
@@ -29,7 +28,7 @@ export async function integrate(options: IntegrateOptions): Promise<IntegrateRes
   const progress = new Progress(options.onProgress);
   const { notices } = progress;
   if (host === 'claude') {
-    const repo = scope === 'user' ? (await placeOf(options.cwd ?? '.'))?.repo : await openRepo(options.cwd);
+    const repo = await (scope === 'user' ? repoAround : openRepo)(options.cwd);
     const installed = await installHooks(repo, { scope, remove }, progress);
     return { host, ...installed, snippet: null, notices };
   }

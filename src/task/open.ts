@@ -1,4 +1,4 @@
-import { IsolateError } from '../errors.js';
+import { codeOf, IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
 import { follow } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
@@ -7,7 +7,7 @@ import { findRepo, type KnownRepo, type Repo } from '../state/repo.js';
 import { isCalledByStep } from '../state/tags.js';
 import { readTask, readTasks, taskLock } from '../state/tasks.js';
 import { isWithin } from '../system/files.js';
-import { nearest } from '../system/suggest.js';
+import { didYouMean } from '../system/suggest.js';
 import type { TaskOptions } from '../types.js';
 import { slugOf } from './names.js';
 
@@ -37,11 +37,8 @@ export function requireTask(repo: Repo, name: string | undefined): TaskRecord {
       'Name one: see `isolate list`.',
     );
   }
-  const guess = nearest(
-    name,
-    tasksOf(repo).map((other) => other.name),
-  );
-  const hint = guess ? `Did you mean ${guess}?` : '`isolate list` shows the tasks, and `isolate up <name>` makes one.';
+  const names = tasksOf(repo).map((other) => other.name);
+  const hint = didYouMean(name, names, '`isolate list` shows the tasks, and `isolate up <name>` makes one.');
   throw new IsolateError('task_not_found', `${repo.name} has no task named ${JSON.stringify(name)}.`, hint);
 }
 
@@ -54,11 +51,23 @@ export async function openRepo(cwd?: string): Promise<Repo> {
   return around ? findRepo(around.worktree.path) : repo;
 }
 
+/** Like `openRepo`, for an operation that also works outside any repository. */
+export function repoAround(cwd?: string): Promise<Repo | undefined> {
+  return openRepo(cwd).catch((error: unknown) => {
+    if (codeOf(error) !== 'not_a_repository') throw error;
+    return undefined;
+  });
+}
+
+/** A repository that has a task has an id. */
+export function jobFor(repo: Repo, task: TaskRecord, progress: Progress): Job {
+  return { repo: { ...repo, id: task.repo.id }, task, progress };
+}
+
 /** Begins an operation on an existing task. */
 export async function openTask({ cwd, name, onProgress }: TaskOptions): Promise<Job> {
   const repo = await openRepo(cwd);
-  const task = requireTask(repo, name);
-  return { repo: { ...repo, id: task.repo.id }, task, progress: new Progress(onProgress) };
+  return jobFor(repo, requireTask(repo, name), new Progress(onProgress));
 }
 
 /** Runs `work` as the only operation on the task of this name, with its record as it is by then. */
@@ -75,7 +84,5 @@ export async function withTask<T>(
     const message = `A step or hook of ${name} called isolate to change ${name}, which would wait for ever.`;
     throw new IsolateError('usage', message, 'Take that call out of the step or hook.');
   }
-  const onWait =
-    progress && ((wait: Promise<void>) => progress.step(`wait for another command on ${name}`, () => wait));
-  return withLock(lock, () => work(taskNamed(repo, name)), onWait);
+  return withLock(lock, () => work(taskNamed(repo, name)), progress?.waitingFor(`another command on ${name}`));
 }

@@ -5,7 +5,7 @@ import { withNeeds } from '../profile/processes.js';
 import type { Job } from '../state/job.js';
 import { tagVariable } from '../state/tags.js';
 import { listProcesses } from '../system/process-table.js';
-import { nearest } from '../system/suggest.js';
+import { didYouMean } from '../system/suggest.js';
 import type { TaskOptions } from '../types.js';
 import { currentTask, openRepo, openTask, taskNamed, withTask } from './open.js';
 import { requireReady } from './ready.js';
@@ -28,9 +28,8 @@ export async function openProcesses(
 export function checkNames(names: string[], known: string[]): void {
   const unknown = names.find((name) => !known.includes(name));
   if (unknown === undefined) return;
-  const guess = nearest(unknown, known);
   const choices = known.length > 0 ? `Use one of: ${known.join(', ')}.` : 'Add it under `processes` in the profile.';
-  throw new IsolateError('usage', `There is no process named ${unknown}.`, guess ? `Did you mean ${guess}?` : choices);
+  throw new IsolateError('usage', `There is no process named ${unknown}.`, didYouMean(unknown, known, choices));
 }
 
 /** Runs `work` as the only operation on the task, with its record as it is by then. */

@@ -1,5 +1,4 @@
-import { down } from '../../index.js';
-import type { RemovedTask } from '../../types.js';
+import { down, type RemovedTask } from '../../index.js';
 import type { Cli } from '../program.js';
 import { count, renderContents, table } from '../render.js';
 import { paint } from '../terminal.js';

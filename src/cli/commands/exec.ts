@@ -1,6 +1,5 @@
 import { IsolateError } from '../../errors.js';
-import { exec, shell } from '../../index.js';
-import type { CommandResult } from '../../types.js';
+import { type CommandResult, exec, shell } from '../../index.js';
 import type { Cli } from '../program.js';
 
 export function addExec(cli: Cli): void {

@@ -1,7 +1,7 @@
 import { isatty } from 'node:tty';
 import { Argument } from '@commander-js/extra-typings';
 import { IsolateError } from '../../errors.js';
-import type { OnProgress } from '../../progress.js';
+import type { OnProgress } from '../../index.js';
 import type { Cli } from '../program.js';
 
 const hooks = {

@@ -1,7 +1,6 @@
-import { exec, up } from '../../index.js';
+import { exec, tmux, up } from '../../index.js';
 import type { Cli } from '../program.js';
 import { renderTask } from '../render.js';
-import { openInTmux } from '../tmux.js';
 import { confirmTrust } from '../trust.js';
 
 export function addUp(cli: Cli): void {
@@ -29,7 +28,11 @@ export function addUp(cli: Cli): void {
         task = await up({ ...cli.options(), ...flags, name: task.name, trust: true });
       }
       const command = cli.trailing();
-      if (flags.tmux) return openInTmux(cli, task, command);
+      if (flags.tmux) {
+        const opened = await tmux({ ...cli.options(), name: task.name, command, attach: !terminal.json });
+        const text = `${renderTask(task)}\n\nSession: tmux attach -t ${opened.session}`;
+        return terminal.result({ ...task, tmux: opened }, () => text);
+      }
       if (command.length === 0) return terminal.result(task, renderTask);
 
       // Stdout is the command's, or under --json the document's.

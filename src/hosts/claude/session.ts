@@ -2,23 +2,23 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { messageOf } from '../../errors.js';
 import { type OnProgress, Progress } from '../../progress.js';
 import { hostEnvironment } from '../../resources/env/inherited.js';
-import type { Job } from '../../state/job.js';
 import { ifPresent } from '../../system/files.js';
 import { ownCommand } from '../../system/self.js';
 import { quoteForShell } from '../../system/shell.js';
 import { describe } from '../../task/describe.js';
 import { reportStale } from '../../task/health.js';
+import { currentTask, jobFor, repoAround } from '../../task/open.js';
 import { wake } from '../../task/wake.js';
 import { briefing } from './briefing.js';
 import { readEvent } from './events.js';
-import { placeOf, shellChanges, unreadableRecord } from './shell.js';
+import { shellChanges, unreadableRecord } from './shell.js';
 
 /** `SessionStart`: has the session's commands take their variables from their folder, and tells the agent of its task. */
 export async function sessionStartHook(event: string, onProgress: OnProgress): Promise<string> {
   const { cwd } = readEvent(event, 'cwd');
   const file = process.env.CLAUDE_ENV_FILE;
   // Outside a task too: the session may enter one later, or send a subagent to one.
-  if (file && (await placeOf(cwd))) {
+  if (file && (await repoAround(cwd))) {
     const script = preamble();
     if (!ifPresent(() => readFileSync(file, 'utf8'))?.includes(script)) appendFileSync(file, `\n${script}\n`);
   }
@@ -44,9 +44,9 @@ function preamble(): string {
 }
 
 async function contextFor(cwd: string, hookEventName: string, onProgress: OnProgress): Promise<string> {
-  const place = await placeOf(cwd);
-  if (!place) return '';
-  const { repo, task } = place;
+  const repo = await repoAround(cwd);
+  if (!repo) return '';
+  const task = currentTask(repo);
   const answer = (additionalContext: string): string =>
     JSON.stringify({ hookSpecificOutput: { hookEventName, additionalContext } });
   if (!task) {
@@ -58,7 +58,7 @@ async function contextFor(cwd: string, hookEventName: string, onProgress: OnProg
       'This worktree shares its ports and databases with the main checkout. `isolate adopt` gives it its own.';
     return isWorktree ? answer(text) : '';
   }
-  const job: Job = { repo: { ...repo, id: task.repo.id }, task, progress: new Progress(onProgress) };
+  const job = jobFor(repo, task, new Progress(onProgress));
   if (task.state === 'ready' && !task.worktree.untrusted)
     await wake(job).catch((error: unknown) => job.progress.notice(messageOf(error)));
   return answer(briefing(await describe(job, await reportStale(job)), task.profile.container !== undefined));

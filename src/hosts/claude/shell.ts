@@ -1,35 +1,23 @@
 import { basename } from 'node:path';
-import { codeOf } from '../../errors.js';
 import { standInsFor } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
-import type { TaskRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { tagFor } from '../../state/tags.js';
 import { readTasks } from '../../state/tasks.js';
 import { ownEnvironment, type Variables, without } from '../../system/environment.js';
 import { quoteForShell } from '../../system/shell.js';
 import { noteActivity } from '../../task/activity.js';
-import { currentTask, openRepo } from '../../task/open.js';
-
-/** The repository and the task around a folder. Undefined outside any repository. */
-export async function placeOf(cwd: string): Promise<{ repo: Repo; task: TaskRecord | undefined } | undefined> {
-  try {
-    const repo = await openRepo(cwd);
-    return { repo, task: currentTask(repo) };
-  } catch (error) {
-    if (codeOf(error) === 'not_a_repository') return undefined;
-    throw error;
-  }
-}
+import { currentTask, repoAround } from '../../task/open.js';
 
 /**
  * Shell code that gives one command of an agent the environment that `isolate exec` would, so what it leaves running
  * goes with the task. It takes no lock and starts nothing, since the command may be in a sandbox.
  */
 export async function envHook(): Promise<string> {
-  const place = await placeOf('.');
-  if (!place?.task) return place ? withoutRecord(place.repo) : '';
-  const { task } = place;
+  const repo = await repoAround();
+  if (!repo) return '';
+  const task = currentTask(repo);
+  if (!task) return withoutRecord(repo);
   noteActivity(task);
   // A stranger may have committed programs to `node_modules/.bin`.
   const path = task.worktree.untrusted && { PATH: process.env.PATH ?? '' };

@@ -1,6 +1,7 @@
 import pg from 'pg';
 import * as z from 'zod/mini';
 import { codeOf, IsolateError, messageOf } from '../../errors.js';
+import type { OnWait } from '../../progress.js';
 import { hash } from '../../system/hash.js';
 import { redact } from '../../system/secrets.js';
 import { partsOf } from './urls.js';
@@ -23,9 +24,6 @@ const fixed = {
 };
 
 type LockMode = '' | '_shared';
-
-/** Is given the wait for a lock that another session holds. */
-export type OnWait = (wait: Promise<void>) => Promise<void>;
 
 const lockKey = (name: string): string[] => [BigInt(`0x${hash(name, 15)}`).toString()];
 

@@ -59,10 +59,10 @@ export async function ensureDaemon(task: TaskRecord, daemon: Daemon): Promise<st
   return isReady() ? undefined : (readLine(log) ?? '').split('\n').slice(-5).join('\n');
 }
 
-/** Says whether it was running. SIGTERM gives it the time to save its data. */
-export async function stopDaemon(task: TaskRecord, name: DaemonName, first = 'SIGTERM'): Promise<boolean> {
+/** SIGTERM gives it the time to save its data. */
+export async function stopDaemon(task: TaskRecord, name: DaemonName, first = 'SIGTERM'): Promise<void> {
   const daemon = await findDaemon(task, name);
-  if (!daemon) return false;
+  if (!daemon) return;
   for (const signal of [first, 'SIGKILL']) {
     try {
       process.kill(daemon.pid, signal);
@@ -72,5 +72,4 @@ export async function stopDaemon(task: TaskRecord, name: DaemonName, first = 'SI
     if (await until(async () => !(await findProcess(daemon.pid)), 30_000)) break;
   }
   rmSync(pidFile(task, name), { force: true });
-  return true;
 }

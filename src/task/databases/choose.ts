@@ -1,7 +1,7 @@
 import { IsolateError } from '../../errors.js';
 import { databaseUrls, mainKey } from '../../resources/postgres/urls.js';
 import type { TaskRecord } from '../../state/record.js';
-import { nearest } from '../../system/suggest.js';
+import { didYouMean } from '../../system/suggest.js';
 
 /** The key of the database that the caller named, or of the main one. */
 export function chooseKey(
@@ -15,8 +15,7 @@ export function chooseKey(
     const hint = `Add one under \`databases\` in ${profileFile ?? 'isolation.yaml'}.`;
     throw new IsolateError('usage', 'The profile has no database.', hint);
   }
-  const guess = nearest(key, keys);
-  const hint = guess ? `Did you mean ${guess}?` : `Use one of: ${keys.join(', ')}.`;
+  const hint = didYouMean(key, keys, `Use one of: ${keys.join(', ')}.`);
   throw new IsolateError('usage', `The profile has no database named ${JSON.stringify(key)}.`, hint);
 }
 

@@ -10,7 +10,7 @@ import {
 import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
 import { draftName } from '../../resources/postgres/urls.js';
 import { hash } from '../../system/hash.js';
-import { nearest } from '../../system/suggest.js';
+import { didYouMean } from '../../system/suggest.js';
 import { putInPlace } from './assemble.js';
 import { dropOwn, ownerOf, type Site } from './site.js';
 
@@ -43,18 +43,10 @@ export async function requireSnapshot(site: Site, key: string, name: string | un
   const all = await snapshotsOf(site, key);
   const found = name === undefined ? all.at(-1) : all.find((snapshot) => snapshot.name === name);
   if (found) return found;
-  const guess =
-    name &&
-    nearest(
-      name,
-      all.map((snapshot) => snapshot.name),
-    );
-  const hint = guess ? `Did you mean ${guess}?` : '`isolate db list` shows them, and `isolate db snapshot` makes one.';
-  throw new IsolateError(
-    'usage',
-    `${key} has no snapshot${name === undefined ? '' : ` named ${JSON.stringify(name)}`}.`,
-    hint,
-  );
+  const message = `${key} has no snapshot${name === undefined ? '' : ` named ${JSON.stringify(name)}`}.`;
+  const names = all.map((snapshot) => snapshot.name);
+  const otherwise = '`isolate db list` shows them, and `isolate db snapshot` makes one.';
+  throw new IsolateError('usage', message, didYouMean(name ?? '', names, otherwise));
 }
 
 async function nextName(site: Site, key: string, stem: string): Promise<string> {

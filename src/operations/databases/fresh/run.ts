@@ -11,7 +11,7 @@ import { chooseKey } from '../../../task/databases/choose.js';
 import { holdTask } from '../../../task/databases/hold.js';
 import { type Recipe, withRecipe } from '../../../task/databases/recipe.js';
 import { ensureOwner, ownerOf, type Site } from '../../../task/databases/site.js';
-import { currentTask, openRepo } from '../../../task/open.js';
+import { currentTask, jobFor, openRepo } from '../../../task/open.js';
 import type { Options } from '../../../types.js';
 
 /** The databases that one test process asks for. Its session holds the run's lock, which shows that it is alive. */
@@ -30,8 +30,7 @@ export async function beginRun(wanted: string | undefined, { cwd, onProgress }: 
   const name = `isolate_run_${randomId(12)}`;
   if (task) {
     chooseKey(task, wanted);
-    const job = { repo: { ...repo, id: task.repo.id }, task, progress };
-    return holdTask(job, (place) => begin(place, name, wanted, task.id));
+    return holdTask(jobFor(repo, task, progress), (place) => begin(place, name, wanted, task.id));
   }
   const { standInForTask } = await import('./checkout.js');
   return begin(await standInForTask(repo, name, progress), name, wanted).catch((error: unknown) => {

@@ -14,7 +14,7 @@ import { serverAccount, serverFolder } from './account.js';
 import { findPrograms, installCommand, type Programs, programsIn } from './programs.js';
 import { clusterOf, dataFolder, logFile, postmasterOf } from './running.js';
 
-export const adminRole = 'isolate';
+const adminRole = 'isolate';
 
 /** `fsync` stays on: a crash of the machine may lose the last commits, and never the cluster. */
 const settings = {

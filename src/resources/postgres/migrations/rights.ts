@@ -72,9 +72,7 @@ export function asSuperuser<T>(
     return outcome.value;
   };
   // One at a time, so that we know who created a role.
-  return admin.withLock('isolate superuser', lend, (wait) =>
-    progress.step("wait for another step that has a superuser's rights", () => wait),
-  );
+  return admin.withLock('isolate superuser', lend, progress.waitingFor("another step that has a superuser's rights"));
 }
 
 /** Only a superuser may own these, so they could not pass from a template's role to a task's. */
