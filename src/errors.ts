@@ -13,6 +13,7 @@ const exitStatuses = {
   step_failed: 1,
   command_not_found: 1,
   git_failed: 1,
+  too_many_tasks: 1,
   ports_exhausted: 1,
   port_in_use: 1,
   process_failed: 1,

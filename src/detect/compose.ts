@@ -18,6 +18,9 @@ export function draftCompose(draft: Draft, project: Project, settings: Map<strin
   const chosen = new Map<string, ServiceOutline>();
   const leaveOut = (name: string, why: string): void =>
     draft.guess(`${name} in ${files[0]} ${why}, so it is not under \`compose.services\`.`);
+  for (const file of files.filter((file) => outline([join(project.root, file)]).size === 0)) {
+    draft.leave(`No service could be read from ${file}. Check that it is YAML in UTF-8: \`docker compose config\`.`);
+  }
   for (const [name, service] of outline(files.map((file) => join(project.root, file)))) {
     const { image = '', isBuilt, isOptional, ports } = service;
     if (isOptional || databaseBrowser.test(image)) continue;

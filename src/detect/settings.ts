@@ -1,7 +1,8 @@
 import { join, posix } from 'node:path';
 import { parse } from 'dotenv';
+import { envText } from '../resources/env/files.js';
 import { namesIn } from '../system/files.js';
-import { type Project, sourceOf } from './project.js';
+import type { Project } from './project.js';
 
 const exampleFile =
   /^\.?env(\.local|\.development)?\.(example|sample|template|dist|defaults)$|^\.?(example|sample)\.env$/;
@@ -27,7 +28,7 @@ export function readEnvFiles(project: Project): EnvFile[] {
           path: posix.join(folder, name),
           folder,
           isExample: pattern === exampleFile,
-          values: parse(sourceOf(project, folder, name)),
+          values: parse(envText(join(project.root, folder, name)) ?? ''),
         })),
     ),
   );

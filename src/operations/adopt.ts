@@ -90,10 +90,9 @@ async function takeIn(
   await markAdopted(path, admin, adopted, declared);
   const place = { path, admin: basename(admin), adopted, device: statSync(path).dev, furnished: true };
   const worktree = { ...place, branch, ownsBranch: false, start, base: null, tracks: false, untrusted: false };
-  const task = await planTask(repo, { name, worktree }, progress).catch((error: unknown) => {
+  const job = await planTask(repo, { name, worktree }, progress).catch((error: unknown) => {
     unmarkAdopted(admin, adopted);
     throw error;
   });
-  const job = { repo, task, progress };
   return { job, made: await finish(job) };
 }

@@ -76,7 +76,7 @@ export async function recover(options: RecoverOptions): Promise<Task> {
         }
         const branch = await branchFor(repo, saved, progress);
         const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
-        const planned = await planTask(repo, { name, worktree }, progress);
+        const { task: planned } = await planTask(repo, { name, worktree }, progress);
         await ensureWorktree(
           { repo, task: planned, progress },
           { ...environmentFor(planned), ...tagFor(planned, 'step') },

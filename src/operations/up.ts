@@ -48,11 +48,10 @@ export async function up(options: UpOptions = {}): Promise<Task> {
     if (request && existing) {
       await (await import('../task/up/trust.js')).followPullRequest({ repo, task: existing, progress }, request, trust);
     }
-    const task = existing
-      ? await resume(repo, existing, options, progress)
+    const job = existing
+      ? { repo, task: await resume(repo, existing, options, progress), progress }
       : await planTask(repo, { name, base, branch, pull }, progress);
-    const job = { repo, task, progress };
-    if (task.worktree.untrusted && trust) {
+    if (job.task.worktree.untrusted && trust) {
       await buildTask(job);
       await (await import('../task/up/trust.js')).grantTrust(job);
     }

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { nearest } from '../system/suggest.js';
+import { backslashFault } from './patterns.js';
 import {
   earlyReferences,
   type KeyPath,
@@ -92,7 +93,7 @@ function keysAt(schema: z.core.$ZodType | undefined, path: KeyPath): string[] {
 }
 
 /** What is wrong in a profile of the right shape. */
-export function* meaningProblems(profile: Profile): Generator<Problem> {
+export function* meaningProblems(profile: Profile): Generator<Problem, undefined> {
   for (const [index, name] of profile.ports.entries()) {
     const taken = ['first', 'last', ...profile.ports.slice(0, index)].includes(name);
     if (taken) yield { path: ['ports', index], cause: `The port name \`${name}\` is taken.`, suggestion: 'Rename it.' };
@@ -110,30 +111,41 @@ export function* meaningProblems(profile: Profile): Generator<Problem> {
     const suggestion = 'Use ASCII letters, digits, "." and "-", with no scheme or port.';
     yield { path: ['host'], cause: '`host` is not a host name.', suggestion };
   }
+  for (const [path, text] of textsIn(profile)) {
+    const fault = isPath(path) && backslashFault(text);
+    if (fault) yield { path, ...fault };
+  }
   yield* referenceProblems(profile);
 }
 
 const isFileName = (path: KeyPath): boolean =>
   /^(envFiles\.\d+\.path|worktree\.include\.\d+|.*\.inputs\.\d+)$/.test(path.join('.'));
 
+const isPath = (path: KeyPath): boolean =>
+  isFileName(path) ||
+  /^(worktree\.root|dependencies\.store|postgres\.bin|processes\.[^.]+\.cwd|container\.(build|context)|compose\.files\.\d+)$/.test(
+    path.join('.'),
+  );
+
 function* referenceProblems(profile: Profile): Generator<Problem> {
   const known = [...knownReferences(profile), ...serviceReferences(profile)];
   for (const [path, text] of textsIn(profile)) {
     const isSource = path[0] === 'databases' && path[2] === 'from';
+    const names = new Set(referencesIn(text));
     const allowed = isSource || ['worktree', 'host', 'postgres'].includes(String(path[0])) ? earlyReferences : known;
     // No shell reads a variable's value, so there `${port.web}` can only be a slip.
     for (const [, name = ''] of path.at(-2) === 'env' ? text.matchAll(/\$\{(\w+\.[\w.-]+)\}/g) : []) {
-      if (referencesIn(text).includes(name)) continue;
+      if (names.has(name)) continue;
       yield { path, cause: `Unknown reference \${${name}}.`, suggestion: choose(name, known) };
     }
-    if (isFileName(path) && referencesIn(text).length > 0) {
+    if (isFileName(path) && names.size > 0) {
       yield {
         path,
         cause: `${dotted(path)} cannot hold a reference.`,
         suggestion: 'Write the path from the top of the checkout.',
       };
     }
-    for (const name of referencesIn(text)) {
+    for (const name of names) {
       if (allowed.includes(name) || /^hostEnv\.\w+$/.test(name)) continue;
       const [root] = name.split('.');
       const relatives = allowed.filter((other) => other.startsWith(`${root}.`));

@@ -2,7 +2,8 @@ import { choose, type Problem } from './problems.js';
 import type { Profile } from './schema.js';
 
 /** What is wrong among the dev servers of a profile. */
-export function* processProblems({ processes, ports }: Profile): Generator<Problem> {
+export function* processProblems({ processes, ports }: Profile): Generator<Problem, undefined> {
+  const reach = new Map(Object.keys(processes).map((name) => [name, new Set(withNeeds(processes, [name]))]));
   const holders = new Map<string, string>();
   for (const [name, { port, ready, needs }] of Object.entries(processes)) {
     const at = (...rest: (string | number)[]): Problem['path'] => ['processes', name, ...rest];
@@ -24,7 +25,7 @@ export function* processProblems({ processes, ports }: Profile): Generator<Probl
       if (!Object.hasOwn(processes, need)) {
         const suggestion = choose(need, Object.keys(processes));
         yield { path: at('needs', index), cause: `There is no process \`${need}\`.`, suggestion };
-      } else if (withNeeds(processes, [need]).includes(name)) {
+      } else if (reach.get(need)?.has(name)) {
         const cause = `\`${name}\` needs \`${need}\`, which cannot start before \`${name}\`.`;
         yield { path: at('needs', index), cause, suggestion: 'Take one of the `needs` out of the circle.' };
       }

@@ -7,4 +7,6 @@ export interface Job {
   repo: KnownRepo;
   task: TaskRecord;
   progress: Progress;
+  /** The ignored files that the task gets a copy of, where the plan has found them already. */
+  included?: string[];
 }

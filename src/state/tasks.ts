@@ -31,6 +31,8 @@ export function readTasks(
     .flatMap((path) => tryState(path, recordSchema, onUnreadable) ?? []);
 }
 
+export const countTasks = (): number => repoIds().flatMap((id) => statesIn(repoFolder(id, 'tasks'))).length;
+
 export function saveTask(task: TaskRecord): void {
   writeState(recordPath(task.repo.id, task.slug), task);
 }

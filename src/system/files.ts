@@ -1,9 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import { lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { codeOf, IsolateError } from '../errors.js';
-
-const textLimit = 1024 * 1024;
+import { limits, spellBytes } from '../limits.js';
 
 /** Gives undefined when the path is not there. Any other failure is not an answer, and is thrown. */
 export function ifPresent<T>(read: () => T): T | undefined {
@@ -29,19 +29,22 @@ export function readLine(path: string): string | undefined {
   return ifPresent(() => readFileSync(path, 'utf8'))?.replace(/\r?\n$/, '');
 }
 
-/** Reads a file that a person saved, without its byte-order mark. */
+export const withUnixLines = (text: string): string => text.replace(/\r\n?/g, '\n');
+
+/** Reads a file that a person saved, without its byte-order mark and with Unix line endings. */
 export function readText(path: string): string | undefined {
-  const size = ifPresent(() => statSync(path).size);
-  if (size === undefined) return undefined;
-  if (size > textLimit) {
-    throw new IsolateError('invalid_file', `${path} is over the limit of 1 MB.`, 'Make it smaller, or move it away.');
+  const entry = ifPresent(() => statSync(path));
+  if (!entry) return undefined;
+  if (!entry.isFile()) throw new IsolateError('invalid_file', `${path} is not a file.`, 'Move it away.');
+  if (entry.size > limits.fileBytes) {
+    const message = `${path} is over the limit of ${spellBytes(limits.fileBytes)}.`;
+    throw new IsolateError('invalid_file', message, 'Make it smaller, or move it away.');
   }
   const bytes = readFileSync(path);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    throw new IsolateError('invalid_file', `${path} is not UTF-8 text.`, 'Save it with the UTF-8 encoding.');
-  }
+  // UTF-16 with no byte-order mark is valid UTF-8, with a zero beside each letter.
+  if (isUtf8(bytes) && !bytes.includes(0)) return withUnixLines(new TextDecoder().decode(bytes));
+  const hint = "Save it with the UTF-8 encoding. Windows PowerShell's `>` writes UTF-16.";
+  throw new IsolateError('invalid_file', `${path} is not UTF-8 text.`, hint);
 }
 
 /** Resolves the links in as much of the path as exists. */

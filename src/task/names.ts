@@ -1,7 +1,8 @@
 import { IsolateError } from '../errors.js';
+import { limits } from '../limits.js';
 import { hash } from '../system/hash.js';
 
-const nameLimit = 200;
+const nameLimit = limits.nameCharacters;
 const slugLimit = 48;
 
 export const isName = (name: string): boolean =>

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { IsolateError } from '../errors.js';
 import type { Command } from '../processes/launch.js';
-import { referencesIn } from '../profile/references.js';
+import { referencesIn, textsIn } from '../profile/references.js';
 import type { Step } from '../profile/schema.js';
 import { installStep } from '../resources/dependencies/install.js';
 import { acceptInstall, discardProvisional } from '../resources/dependencies/provisional.js';
@@ -38,10 +38,13 @@ export interface Measured extends Fingerprint {
 export async function measure(task: TaskRecord, name: string, step: Step): Promise<Measured> {
   const found = await fingerprint(task.worktree.path, step.inputs ?? []);
   if (step.inputs && found.files.length === 0) {
+    const { placeOf } = await import('../profile/load.js');
+    const [path = []] =
+      [...textsIn(task.profile)].find(([at, text]) => at.at(-2) === 'inputs' && text === step.inputs?.[0]) ?? [];
     throw new IsolateError(
       'invalid_profile',
-      `The inputs of ${name} (${step.inputs.join(', ')}) match no file in ${task.worktree.path}.`,
-      `Correct them in ${task.profileFile}, or commit the files: a task has only what is in its branch.`,
+      `${placeOf(task.profileFile, path)}The inputs of ${name} (${step.inputs.join(', ')}) match no file in ${task.worktree.path}.`,
+      'Correct them, or commit the files: a task has only what is in its branch.',
     );
   }
   const values = valuesOf(task);

@@ -4,7 +4,10 @@ const postgresSchemes = 'postgres(?:ql)?|postgis|pg(?:sql)?|cockroachdb';
 const otherSchemes =
   'mysql2?|mariadb|mongodb|sqlserver|mssql|oracle|libsql|prisma|clickhouse|neo4j|bolt|rediss?|valkeys?';
 const urlStart = `((?:(?:jdbc|r2dbc):)?(?:${postgresSchemes}|${otherSchemes})(?:[+-][\\w-]+)?)://`;
-const connectionUrl = new RegExp(`^\\s*${urlStart}`, 'i');
+/** What may stand before a URL: a quote that is curly or never closed, or the start of `${NAME:-default}`. */
+const lead = /^[\s\u200b"'`“”„‘’«]*(?:\$\{\w+:?[-=])?/;
+const connectionUrl = new RegExp(`${lead.source}${urlStart}`, 'i');
+const urlInText = new RegExp(`\\b${urlStart}(?:\\$\\{[\\w:-]*\\}|[^\\s"'\`”’»;}])*`, 'gi');
 
 /** A SQLite file by its absolute path. With a relative one, each checkout has its own. */
 const fileUrl = /^(file:(?=\/.*\.(?:db|sqlite3?)\b)|sqlite3?:\/\/\/(?=\/))/i;
@@ -35,7 +38,12 @@ export function standInFor(key: string, value: string): string | undefined {
 }
 
 export function holdsConnectionUrl(text: string): boolean {
-  return new RegExp(`\\b${urlStart}`, 'i').test(text);
+  return text.search(urlInText) >= 0;
+}
+
+/** For text that is more than one URL, and has no key to name. */
+export function withStandInUrls(text: string): string {
+  return text.replace(urlInText, (_, scheme: string) => `${scheme}://set-it.${standInDomain}/0`);
 }
 
 /** Stand-ins for all the connections among `variables` that the profile does not provide for. */

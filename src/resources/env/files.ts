@@ -8,8 +8,15 @@ import { saveTask } from '../../state/tasks.js';
 import { entryAt, ifPresent, isWithin, readText, realPath } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { writeWhole } from '../../system/write.js';
-import { blockedNotice, isStandIn, standInFor } from './connections.js';
-import { type Assignment, assignmentsIn, replaceAssignments, withBlock, withoutBlock } from './rewrite.js';
+import { blockedNotice, holdsConnectionUrl, isStandIn, standInFor, withStandInUrls } from './connections.js';
+import {
+  type Assignment,
+  assignmentsIn,
+  replaceAssignments,
+  replaceOtherLines,
+  withBlock,
+  withoutBlock,
+} from './rewrite.js';
 import { envLine } from './spelling.js';
 import { type Viewpoint, valuesOf } from './values.js';
 import { profileVariables, taskVariables } from './variables.js';
@@ -33,8 +40,7 @@ export interface EnvFiles {
 /** Follows links. A folder of that name, such as a Python environment, or a pipe is not a file to read. */
 export const isFile = (path: string): boolean => ifPresent(() => statSync(path))?.isFile() === true;
 
-export const envText = (path: string): string | undefined =>
-  isFile(path) ? readText(path)?.replace(/\r\n?/g, '\n') : undefined;
+export const envText = (path: string): string | undefined => (isFile(path) ? readText(path) : undefined);
 
 /** Brings env files in line with the task. A copy is changed in memory, so it never names another database. */
 export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void {
@@ -75,6 +81,7 @@ function isolated({ task, progress }: Job, files: EnvFiles, path: string, own: M
   const source = files.paths.includes(path) ? files.source : undefined;
   const original = withoutBlock((source && envText(join(source, path))) ?? '');
   const blocked = new Set<string>();
+  let strays = 0;
 
   function replacement({ key, value, text }: Assignment): string | undefined {
     const set = own.get(key);
@@ -92,7 +99,27 @@ function isolated({ task, progress }: Job, files: EnvFiles, path: string, own: M
     return envLine(key, standIn) + (isCopied ? '' : `\n${text.replace(/^/gm, '# ')}`);
   }
 
-  const text = replaceAssignments(envText(join(task.worktree.path, path)) ?? original, replacement);
+  // The main checkout keeps what a new copy loses here, so this may go further than in a file that is the task's.
+  function firstCopy(): string {
+    const isProvided = (key: string): boolean => own.has(key) || task.profile.shared.includes(key);
+    const inValues = replaceAssignments(original, ({ key, value, text }) => {
+      if (isProvided(key) || standInFor(key, value) || !holdsConnectionUrl(value)) return undefined;
+      blocked.add(key);
+      return withStandInUrls(text);
+    });
+    return replaceOtherLines(inValues, (line) => {
+      if (!holdsConnectionUrl(line)) return line;
+      strays++;
+      return withStandInUrls(line);
+    });
+  }
+
+  const text = replaceAssignments(envText(join(task.worktree.path, path)) ?? firstCopy(), replacement);
+  if (strays > 0) {
+    progress.notice(
+      `${path} has a database URL on a line that is not KEY=value, so the task's copy has one that cannot connect. Write that line as KEY=value.`,
+    );
+  }
   if (blocked.size > 0) progress.notice(blockedNotice([...blocked], path));
   return text;
 }

@@ -1,12 +1,14 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'dotenv';
+import { limits } from '../../limits.js';
 import type { Job } from '../../state/job.js';
+import { withUnixLines } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { hideFromGit } from '../worktree/excludes.js';
 import { holdsConnectionUrl } from './connections.js';
 import { type EnvFiles, innerTarget, isEnvFile, isFile, isLocalEnvFile, targetOf, writeEnvFiles } from './files.js';
 import { copyIncluded, ignoredEntries } from './include.js';
+import { assignmentsIn } from './rewrite.js';
 import { blockTrackedConnections } from './tracked.js';
 
 /** The ignored files of the main checkout that the task should have. */
@@ -24,12 +26,13 @@ export async function furnishFiles(job: Job, { source, paths: included }: Includ
   const isUntracked = (path: string): boolean => !tracked.has(path);
   const copies = included.filter((path) => isUntracked(path) && innerTarget(task, path) !== undefined);
   const declared = task.profile.envFiles.map(({ path }) => targetOf(task, path)).filter(isUntracked);
-  const fresh = [...copies, ...declared].filter((path) => !ignored.includes(path));
+  const [known, all] = [new Set(ignored), new Set(included)];
+  const fresh = [...copies, ...declared].filter((path) => !known.has(path));
   await hideFromGit(job, fresh);
 
   const originals = source ? copies.filter((path) => isEnvFile(path) && isFile(join(source, path))) : [];
   for (const path of copies.filter((path) => !isEnvFile(path))) {
-    if (source && copyIncluded(source, checkout, path, included)) noteConnections(job, path);
+    if (source && copyIncluded(source, checkout, path, all)) noteConnections(job, path);
   }
   const present = [...ignored.filter(isLocalEnvFile), ...Object.keys(task.envFiles)].filter(
     (path) => isUntracked(path) && isFile(join(checkout, path)),
@@ -38,7 +41,7 @@ export async function furnishFiles(job: Job, { source, paths: included }: Includ
   // A step may copy an example, or a file of the main checkout, over a file that is already the task's.
   const examples = [...tracked].filter(isEnvFile).map((path) => join(checkout, path));
   const origins = [...examples, ...(source ? paths.map((path) => join(source, path)) : [])];
-  const copied = new Set(origins.flatMap((file) => Object.values(parse(smallText(file)))));
+  const copied = new Set(origins.flatMap((file) => assignmentsIn(smallText(file)).map(({ value }) => value)));
 
   const files = { source, paths, tracked, copied };
   blockTrackedConnections(job, tracked);
@@ -48,7 +51,7 @@ export async function furnishFiles(job: Job, { source, paths: included }: Includ
 
 /** For files that are only searched, and so need not be text: an encrypted `.env.gpg` must not stop a task. */
 function smallText(file: string): string {
-  return isFile(file) && statSync(file).size <= 1_000_000 ? readFileSync(file, 'utf8') : '';
+  return isFile(file) && statSync(file).size <= limits.fileBytes ? withUnixLines(readFileSync(file, 'utf8')) : '';
 }
 
 /** Only env files are rewritten, so a settings file of another kind may still lead to the main checkout's database. */

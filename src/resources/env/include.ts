@@ -1,14 +1,15 @@
-import { constants, copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, readFileSync, renameSync, statSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
+import { limits, spellBytes, spellCount } from '../../limits.js';
+import { patternFault } from '../../profile/patterns.js';
 import type { Profile } from '../../profile/schema.js';
 import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { draftSuffix } from '../../system/write.js';
 import { isDisposable } from '../worktree/work/disposable.js';
-import { isFile, isLocalEnvFile } from './files.js';
+import { envText, isEnvFile, isFile, isLocalEnvFile } from './files.js';
 
-const fileLimit = 50_000;
 const pathsPerCall = 500;
 
 /** The ignored files and folders of a checkout, without a look inside the folders. */
@@ -16,17 +17,44 @@ export async function ignoredEntries(checkout: string): Promise<string[]> {
   return fields(await git(checkout, ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory']));
 }
 
-/** The ignored files of `source` that a new task gets a copy of. */
+/** The ignored files of `source` that a new task gets a copy of. What could not be copied or read is refused. */
 export async function includedFiles(source: string, profile: Profile): Promise<string[]> {
-  const listed = readText(join(source, '.worktreeinclude'))?.split(/\r\n?|\n/);
+  const listed = listedPatterns(join(source, '.worktreeinclude'));
   const ignored = await ignoredEntries(source);
-  if (!listed && !profile.worktree.include)
-    return ignored.filter((path) => isLocalEnvFile(path) && isFile(join(source, path)));
+  const paths =
+    listed || profile.worktree.include
+      ? await matching(source, ignored, [...(listed ?? []), ...(profile.worktree.include ?? [])])
+      : ignored.filter((path) => isLocalEnvFile(path) && isFile(join(source, path)));
 
-  const patterns = [...(listed ?? []), ...(profile.worktree.include ?? [])]
-    .map((line) => line.trim().replace(/^\.\//, '/'))
-    .filter((line) => line !== '' && !line.startsWith('#'))
-    .map((pattern) => `--exclude=${pattern}`);
+  if (paths.length > limits.includedFiles) throw tooMuch(`${spellCount(limits.includedFiles)} files`);
+  const files = paths.map((path) => join(source, path));
+  const bytes = files.filter(isFile).reduce((sum, file) => sum + statSync(file).size, 0);
+  if (bytes > limits.includedBytes) throw tooMuch(spellBytes(limits.includedBytes));
+  for (const file of files.filter(isEnvFile)) envText(file);
+  return paths;
+}
+
+function tooMuch(limit: string): IsolateError {
+  const message = `What is to be included in each task is over the limit of ${limit}.`;
+  return new IsolateError('invalid_profile', message, 'Narrow .worktreeinclude and `worktree.include`.');
+}
+
+function listedPatterns(file: string): string[] | undefined {
+  const lines = readText(file)?.split('\n');
+  const patterns = lines?.flatMap((line, index) => {
+    const pattern = line.trim();
+    if (pattern === '' || pattern.startsWith('#')) return [];
+    const fault = patternFault(pattern);
+    if (fault) throw new IsolateError('invalid_file', `${file}:${index + 1}: ${fault.cause}`, fault.suggestion);
+    return pattern;
+  });
+  if (!patterns || patterns.length <= limits.includePatterns) return patterns;
+  const message = `${file} is over the limit of ${spellCount(limits.includePatterns)} patterns.`;
+  throw new IsolateError('invalid_file', message, 'Name folders, or use "*", in place of single files.');
+}
+
+async function matching(source: string, ignored: string[], wanted: string[]): Promise<string[]> {
+  const patterns = wanted.map((pattern) => `--exclude=${pattern.trim().replace(/^\.\//, '/')}`);
   // Packages are installed, never copied, and a cache is searched only for a pattern that names it.
   const isWanted = (entry: string): boolean =>
     !/(^|\/)node_modules(\/|$)/.test(entry) &&
@@ -39,22 +67,17 @@ export async function includedFiles(source: string, profile: Profile): Promise<s
     // A path that ends in a slash is another repository or worktree.
     for (const path of paths) if (!path.endsWith('/') && isWanted(path)) found.add(path);
   }
-  if (found.size > fileLimit) {
-    const message = `${found.size} files are to be included, which is over the limit of ${fileLimit}.`;
-    throw new IsolateError('invalid_profile', message, 'Narrow .worktreeinclude and `worktree.include`.');
-  }
   return [...found];
 }
 
 /** Copies a file, unless the task has something there already or the way to it leads out of the task. Says if it did. */
-export function copyIncluded(source: string, checkout: string, path: string, included: string[]): boolean {
+export function copyIncluded(source: string, checkout: string, path: string, included: Set<string>): boolean {
   const to = join(checkout, path);
   if (entryAt(to) || !isWithin(checkout, realPath(dirname(to)))) return false;
   mkdirSync(dirname(to), { recursive: true });
   const from = realPath(join(source, path));
   const twin = relative(source, from);
-  const hasTwin =
-    isWithin(source, from) && twin !== path && (included.includes(twin) || !!entryAt(join(checkout, twin)));
+  const hasTwin = isWithin(source, from) && twin !== path && (included.has(twin) || !!entryAt(join(checkout, twin)));
   if (isFile(from) && !hasTwin) {
     // Half a file under its real name would pass for a finished copy when `up` resumes.
     copyFileSync(from, to + draftSuffix, constants.COPYFILE_FICLONE);

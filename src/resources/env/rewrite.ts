@@ -8,10 +8,12 @@ const block = /^# >>> isolate\b.*\n[\s\S]*?^# <<< isolate.*\n?/m;
 
 /** One assignment, to the end of its value, which quotes may carry over several lines. */
 const assignment =
-  /^([^\S\n]*(?:export[^\S\n]+)?)([\w.-]+)(?:[^\S\n]*=|:[^\S\n])[^\S\n]*(?:(['"`])(?:\\\3|(?!\3)[\s\S])*\3(?=[^\S\n]*(?:#|$))|[^#\n]*?(?=[^\S\n]*(?:#|$)))(?:#\S*)?/gm;
+  /^([^\S\n]*(?:export[^\S\n]+)?)([\w.-]+)(?:[^\S\n]*=|:[^\S\n])[^\S\n]*(?:(['"`])(?:\\\3|(?!\3)[\s\S])*\3(?=[^\S\n]*(?:#|$))|(?:[^#\n]*[^#\s])?)(?:#\S*)?/gm;
 
 /** Node 20 takes the spaces before a comment, or on an empty line, as the start of the next key. */
 const assignmentOrIndent = new RegExp(`${assignment.source}|^[^\\S\\n]+(?=#|$)`, 'gm');
+
+const assignmentOrLine = new RegExp(`${assignment.source}|^(?![^\\S\\n]*#).+`, 'gm');
 
 export interface Assignment {
   key: string;
@@ -31,6 +33,13 @@ export function replaceAssignments(text: string, replace: (found: Assignment) =>
     const wanted = replace(read(whole, lead, key));
     return wanted === undefined ? whole : lead + wanted;
   });
+}
+
+/** Changes what is neither an assignment nor a comment, such as a line for another shell. */
+export function replaceOtherLines(text: string, replace: (line: string) => string): string {
+  return text.replace(assignmentOrLine, (whole, lead: string | undefined) =>
+    lead === undefined ? replace(whole) : whole,
+  );
 }
 
 function read(whole: string, lead: string, key: string): Assignment {

@@ -57,7 +57,9 @@ async function pipeline(job: Job): Promise<void> {
   });
   // Everything waits for the checkout, so the rest begins once git is busy with that.
   const underWay = Promise.race([placed, new Promise<void>((resolve) => (goAhead = resolve))]);
-  const paths = underWay.then(() => (source && source !== worktree.path ? includedFiles(source, profile) : []));
+  const paths = underWay.then(
+    () => job.included ?? (source && source !== worktree.path ? includedFiles(source, profile) : []),
+  );
   const noted = underWay.then(() => (isNew ? noteUnpushed(repo, worktree, progress) : undefined));
   const runner = underWay.then(() => (isNew && !spare?.install ? import('../../processes/step.js') : undefined));
   const furnish = async (): Promise<EnvFiles> => furnishFiles(job, { source, paths: await paths });

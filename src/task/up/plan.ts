@@ -1,7 +1,9 @@
-import { IsolateError } from '../../errors.js';
-import { loadProfile } from '../../profile/load.js';
+import { explain, IsolateError } from '../../errors.js';
+import { limits, spellCount } from '../../limits.js';
+import { loadProfile, placeOf } from '../../profile/load.js';
 import { expand, expandAll, type Values } from '../../profile/references.js';
 import type { Progress } from '../../progress.js';
+import { includedFiles } from '../../resources/env/include.js';
 import { envLine } from '../../resources/env/spelling.js';
 import { earlyValues, hostOf, valuesOf } from '../../resources/env/values.js';
 import { profileVariables } from '../../resources/env/variables.js';
@@ -11,9 +13,10 @@ import { checkPathIsFree } from '../../resources/worktree/create.js';
 import { type BranchPlan, planBranch } from '../../resources/worktree/history/branch.js';
 import type { PullRequest } from '../../resources/worktree/trust/pull-request.js';
 import { isUntrusted } from '../../resources/worktree/trust/strangers.js';
+import type { Job } from '../../state/job.js';
 import type { TaskRecord, WorktreeRecord } from '../../state/record.js';
-import { type KnownRepo, trustedCheckout } from '../../state/repo.js';
-import { recordPath, saveTask } from '../../state/tasks.js';
+import { type KnownRepo, sourceCheckout, trustedCheckout } from '../../state/repo.js';
+import { countTasks, recordPath, saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import { isWithin } from '../../system/files.js';
 import { profileFor } from '../profile.js';
@@ -29,8 +32,12 @@ export interface Request {
 }
 
 /** Names all that a new task will own and writes its record. Whatever is refused here has created nothing. */
-export async function planTask(repo: KnownRepo, request: Request, progress: Progress): Promise<TaskRecord> {
+export async function planTask(repo: KnownRepo, request: Request, progress: Progress): Promise<Job> {
   const { name, worktree: settled, pull } = request;
+  if (countTasks() >= limits.tasks) {
+    const message = `There are ${spellCount(limits.tasks)} tasks on this machine, which is the limit.`;
+    throw new IsolateError('too_many_tasks', message, 'Tear some down: `isolate list --global` shows them all.');
+  }
   const basics = await newIdentity(repo, name);
   const { id, slug, profile } = basics;
   const values = earlyValues(basics);
@@ -43,10 +50,12 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   if (!settled?.adopted) checkPathIsFree(path);
   const branch = request.branch ?? expand(profile.worktree.branch, values);
   const base = pull?.head ?? request.base ?? expand(profile.worktree.base, values);
-  const [branchPlan, postgres, services] = await together([
+  const source = settled ? undefined : await sourceCheckout(repo);
+  const [branchPlan, postgres, services, included] = await together([
     settled ?? planBranch(repo, branch, base, progress),
     postgresFor(basics, values, progress),
     servicesFor(basics, trustedCheckout(repo) ?? repo.path),
+    source === undefined ? undefined : includedFiles(source, profile),
   ]);
   if (request.base !== undefined && (!branchPlan.ownsBranch || branchPlan.tracks)) {
     progress.notice(`The branch ${branch} exists already, so --base was not used.`);
@@ -73,7 +82,8 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   };
   // A stranger's task has no profile, and so no secret, database or step, until it is trusted.
   const none = { profile: loadProfile([], {}).profile, profileFile: null, hostEnv: {} };
-  return reservePorts({ ...basics, ...fresh, worktree, ...(untrusted ? none : { ...services, postgres }) });
+  const task = await reservePorts({ ...basics, ...fresh, worktree, ...(untrusted ? none : { ...services, postgres }) });
+  return { repo, task, progress, included: untrusted ? undefined : included };
 }
 
 /** Brings the record of an existing task in line with its profile. */
@@ -130,12 +140,20 @@ function reservePorts(plan: Omit<TaskRecord, 'ports'>): Promise<TaskRecord> {
 /** Refuses a plan whose values could not be written or used. */
 function checked(task: TaskRecord): TaskRecord {
   if (!/^[\w.-]+$/.test(hostOf(task))) {
-    const message = `\`host\` gives ${JSON.stringify(hostOf(task))}, which is not a host name.`;
+    const message = `${placeOf(task.profileFile, ['host'])}\`host\` gives ${JSON.stringify(hostOf(task))}, which is not a host name.`;
     throw new IsolateError('invalid_profile', message, 'Use ${task.slug}, which always fits, and no scheme or port.');
   }
-  for (const { env } of task.profile.envFiles) {
+  for (const [index, { env }] of task.profile.envFiles.entries()) {
     const variables = { ...profileVariables(task), ...expandAll(env, valuesOf(task)) };
-    for (const [key, value] of Object.entries(variables)) envLine(key, value);
+    for (const [key, value] of Object.entries(variables)) {
+      try {
+        envLine(key, value);
+      } catch (error) {
+        const { code, message, hint } = explain(error);
+        const path = key in env ? ['envFiles', index, 'env', key] : ['env', key];
+        throw new IsolateError(code, placeOf(task.profileFile, path) + message, hint);
+      }
+    }
   }
   return task;
 }

@@ -1,4 +1,5 @@
 import { IsolateError } from '../../../errors.js';
+import { limits } from '../../../limits.js';
 import type { Progress } from '../../../progress.js';
 import type { WorktreeRecord } from '../../../state/record.js';
 import type { Repo } from '../../../state/repo.js';
@@ -67,6 +68,10 @@ export async function planBranch(repo: Repo, branch: string, base: string, progr
 }
 
 async function checkBranchName(repo: Repo, branch: string): Promise<void> {
+  if (branch.split('/').some((part) => Buffer.byteLength(part) > limits.branchPartBytes)) {
+    const message = `The name of the branch is over the limit of ${limits.branchPartBytes} bytes between slashes.`;
+    throw new IsolateError('invalid_name', message, 'Choose a shorter name, or pass a shorter --branch.');
+  }
   const isValid =
     /^[\w-]+$/.test(branch) || (await tryGit(repo.path, ['check-ref-format', `refs/heads/${branch}`])).status === 0;
   if (isValid && !/^(-|HEAD$|@$)/.test(branch)) return;
