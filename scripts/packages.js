@@ -14,6 +14,7 @@ export const packages = [
   // Debian 13 has the client in a package of its own, and a pattern may match nothing.
   { program: 'docker', apt: ['docker.io', '?exact-name(docker-cli)'] },
   { program: 'docker-registry', apt: ['docker-registry'], services: ['docker-registry'] },
+  { program: 'curl', apt: ['curl'] },
   { program: 'busybox', apt: ['busybox-static'] },
   { program: 'ip', apt: ['iproute2'] },
   { program: 'iptables', apt: ['iptables'] },

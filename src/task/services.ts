@@ -1,6 +1,7 @@
 // A task's Redis and containers. Whatever needs dockerode is loaded only for a task that has something on an engine.
 import { codeOf, IsolateError, messageOf } from '../errors.js';
 import { parseComposeSlot, redisSlot } from '../profile/services.js';
+import type { Engine } from '../resources/docker/engine.js';
 import type { LogSource } from '../resources/docker/logs.js';
 import type { DockerJob } from '../resources/docker/names.js';
 import { isRedisRunning, startRedis } from '../resources/redis/native.js';
@@ -12,8 +13,7 @@ import { recordPath } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import type { RemovedTask, ServiceInfo } from '../types.js';
 
-type Owned = typeof import('../resources/docker/owned.js');
-type Engine = Parameters<Owned['containersOf']>[0];
+type Docker = typeof import('../resources/docker/index.js');
 
 /** `shutdown` stops tasks without opening their repositories. */
 type Subject = Omit<Job, 'repo'>;
@@ -27,15 +27,12 @@ const needsEngine = ({ task: { profile, redis } }: Job): boolean =>
 /** Gives undefined for a task that has never made anything on an engine. */
 async function onEngine<T>(
   job: Subject,
-  work: (owned: Owned, engine: Engine, job: Owner) => Promise<T>,
+  work: (docker: Docker, engine: Engine, job: Owner) => Promise<T>,
 ): Promise<T | undefined> {
   const own = dockerJob(job);
   if (!own?.docker.used) return undefined;
-  const [{ withEngine }, owned] = await Promise.all([
-    import('../resources/docker/engine.js'),
-    import('../resources/docker/owned.js'),
-  ]);
-  return withEngine(own.docker.host, (engine) => work(owned, engine, own));
+  const docker = await import('../resources/docker/index.js');
+  return docker.withEngine(own.docker.host, (engine) => work(docker, engine, own));
 }
 
 /** For work that can do without the containers when their engine is down. */
@@ -105,9 +102,7 @@ export async function stopServices(job: Subject): Promise<void> {
 
 /** Stops the containers that can write in the task's folder, so that a last look at it holds. Gives their number. */
 export async function stopWriters(job: Job): Promise<number> {
-  const stop = async (_: Owned, engine: Engine, own: Owner): Promise<number> =>
-    (await import('../resources/docker/writers.js')).stopWriters(engine, own);
-  const stopped = await onEngine(job, stop).catch((error) => {
+  const stopped = await onEngine(job, (docker, engine, own) => docker.stopWriters(engine, own)).catch((error) => {
     // Releasing them reports that, once all else is done.
     if (codeOf(error) !== 'docker_unavailable') throw error;
   });

@@ -103,6 +103,19 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect((await engine.inventory()).volumes).toContain('isolate-test-outside');
   });
 
+  test("someone else's container that has joined the task's network only leaves it", async () => {
+    const { json } = await projectOn(engine, stackOf({ web: webService() }));
+    const before = await engine.inventory();
+    const { env } = await json(['up', 'fix']);
+    const network = `--network=${env.COMPOSE_PROJECT_NAME}_default`;
+    const guest = await engine.docker(['run', '--detach', network, 'isolate-test/busybox', 'sleep', '600']);
+    onTestFinished(async () => void (await engine.docker(['rm', '--force', guest])));
+
+    await json(['down', 'fix']);
+    expect((await engine.inventory()).networks).toEqual(before.networks);
+    expect(await engine.docker(['inspect', '--format={{.State.Running}}', guest])).toBe('true');
+  });
+
   test("a command that names the project's compose file still acts on the task's stack", async () => {
     const file = 'dev stack/compose.yaml';
     const web = webService({ container_name: 'isolate-test-web', ports: ['15433:80'], volumes: ['data:/data'] });

@@ -1,13 +1,12 @@
 import type { ContainerInfo } from 'dockerode';
 import type { TaskRecord } from '../../state/record.js';
 import type { DockerRecord } from '../../state/services.js';
-import { together, until } from '../../system/async.js';
-import type { RemovedTask, ServiceInfo } from '../../types.js';
+import { together } from '../../system/async.js';
+import type { ServiceInfo } from '../../types.js';
 import { isLive } from './containers.js';
 import { type Engine, unless } from './engine.js';
 import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
 
-type Removed = Pick<RemovedTask, 'services' | 'volumes'>;
 export type Owner = { task: TaskRecord; docker: DockerRecord };
 
 /** What we made, and what someone's `docker compose` made in the task's project. Both labels hold the task's id. */
@@ -46,67 +45,22 @@ export async function volumesOf(engine: Engine, { docker }: Owner): Promise<stri
   return (Volumes ?? []).map(({ Name }) => Name).filter((name) => name.startsWith(docker.project));
 }
 
+export async function networksOf(engine: Engine, owner: Owner): Promise<string[]> {
+  return (await owned(owner, (filters) => engine.listNetworks({ filters }))).map(({ Id }) => Id);
+}
+
+/** The names of the images built for the task. A tag that someone gave one of them is theirs, and keeps it. */
+export async function imagesOf(engine: Engine, { task, docker }: Owner): Promise<string[]> {
+  const images = await engine.listImages({ filters: { label: [`${taskLabel}=${task.id}`] } });
+  return images.flatMap(({ Id, RepoTags }) => {
+    const tags = (RepoTags ?? []).filter((tag) => !tag.startsWith('<none>'));
+    return tags.length > 0 ? tags.filter((tag) => tag.startsWith(docker.project)) : Id;
+  });
+}
+
 /** Stops the containers in good order, and gives their number. */
 export async function stopContainers(engine: Engine, owner: Owner): Promise<number> {
   const live = (await containersOf(engine, owner)).filter(isLive);
   await together(live.map(({ Id }) => unless([304, 404], engine.getContainer(Id).stop())));
   return live.length;
-}
-
-export async function removeContainer(engine: Engine, { Id, Mounts }: ContainerInfo): Promise<void> {
-  const container = engine.getContainer(Id);
-  // 409 means that the engine is still removing it, for a command that was killed.
-  const remove = (): Promise<unknown> => unless([404], container.remove({ force: true, v: true }));
-  await until(
-    () =>
-      unless(
-        [409],
-        remove().then(() => true),
-      ).then(Boolean),
-    30_000,
-  );
-  // An unnamed volume that Compose has handed on to a newer container no longer goes with it.
-  const unnamed = Mounts.flatMap(({ Name = '' }) => (/^[0-9a-f]{64}$/.test(Name) ? Name : []));
-  await together(unnamed.map((name) => unless([404, 409], engine.getVolume(name).remove())));
-}
-
-/** Removes all that the task has on the engine, by its labels alone. */
-export async function removeAll(engine: Engine, owner: Owner): Promise<Removed> {
-  const removed = await sweep(engine, owner);
-  // The engine finishes what a killed `up` asked of it, which may be after the first look.
-  await sweep(engine, owner);
-  return removed;
-}
-
-async function sweep(engine: Engine, owner: Owner): Promise<Removed> {
-  const [containers, volumes, networks, images] = await Promise.all([
-    containersOf(engine, owner),
-    volumesOf(engine, owner),
-    owned(owner, (filters) => engine.listNetworks({ filters })),
-    engine.listImages({ filters: { label: [`${taskLabel}=${owner.task.id}`] } }),
-  ]);
-  // A tag that someone gave one of our images is theirs, and keeps it.
-  const imageNames = images.flatMap(({ Id, RepoTags }) => {
-    const tags = (RepoTags ?? []).filter((tag) => !tag.startsWith('<none>'));
-    return tags.length > 0 ? tags.filter((tag) => tag.startsWith(owner.docker.project)) : Id;
-  });
-
-  // An empty network need not wait for the containers, and takes the engine nearly as long as they do.
-  await together(networks.map(({ Id }) => vacate(engine, Id)));
-  const emptied = together(containers.map((container) => removeContainer(engine, container)));
-  const removeNetwork = (id: string): Promise<unknown> => unless([404], engine.getNetwork(id).remove());
-  await together([
-    emptied,
-    ...networks.map(({ Id }) => removeNetwork(Id).catch(() => emptied.then(() => removeNetwork(Id)))),
-    ...volumes.map((name) => emptied.then(() => unless([404], engine.getVolume(name).remove()))),
-    ...imageNames.map((name) => emptied.then(() => unless([404, 409], engine.getImage(name).remove()))),
-  ]);
-  return { services: containers.map(serviceOf), volumes };
-}
-
-/** Takes every container off a network, anyone else's too. One that is just ending may refuse, and leaves anyway. */
-async function vacate(engine: Engine, id: string): Promise<void> {
-  const network = engine.getNetwork(id);
-  const members = Object.keys((await unless([404], network.inspect()))?.Containers ?? {});
-  await Promise.allSettled(members.map((Container) => network.disconnect({ Container, Force: true })));
 }

@@ -9,7 +9,8 @@ import { stopDaemon } from '../services/daemon.js';
 import { type Engine, withEngine } from './engine.js';
 import { type DockerJob, partLabel } from './names.js';
 import { ensureNetwork } from './network.js';
-import { containersOf, removeContainer } from './owned.js';
+import { containersOf } from './owned.js';
+import { removeContainer } from './remove.js';
 
 /** The stages of `up` that containers wait for, and that wait for the task's own container. */
 export interface Milestones {
