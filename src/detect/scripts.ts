@@ -1,3 +1,4 @@
+import { forEachChild, parse, type SyntaxNode } from 'unbash';
 import { quoteForShell } from '../system/shell.js';
 import type { Package } from './project.js';
 import { holdsSecret } from './secrets.js';
@@ -12,7 +13,6 @@ export interface Command {
   script: string;
 }
 
-const token = /(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|[^\s"'&|;\\])+|[&|;\n]+/g;
 const assignment = /^[A-Za-z_]\w*=/;
 const managers = ['npm', 'pnpm', 'yarn', 'bun'];
 
@@ -96,12 +96,18 @@ function pinsResource(word: string): boolean {
   );
 }
 
+/** The words of each simple command as the script spells them, less the redirections of its output. */
 function split(text: string): string[][] {
-  const commands: string[][] = [[]];
-  for (const [word] of text.matchAll(token)) {
-    if (/^[&|;\n]/.test(word)) commands.push([]);
-    else if (!/^\d?>./.test(word)) commands.at(-1)?.push(word);
-  }
+  const commands: string[][] = [];
+  const wordsOf = (node: SyntaxNode): string[] => {
+    if (node.type !== 'Redirect') return [text.slice(node.pos, node.end)];
+    return node.operator === '<' && node.target ? ['<', node.target.text] : [];
+  };
+  const visit = (node: SyntaxNode): void => {
+    if (node.type !== 'Command') forEachChild(node, visit);
+    else commands.push([...node.prefix, node.name ?? [], ...node.suffix].flat().flatMap(wordsOf));
+  };
+  visit(parse(text));
   return commands.filter((words) => words.length > 0);
 }
 
