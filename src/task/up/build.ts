@@ -15,7 +15,8 @@ import { tagFor } from '../../state/tags.js';
 import { saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import { provideServices } from '../services.js';
-import { installDependencies, runSetup } from '../steps.js';
+import { installDependencies } from './install.js';
+import { runSetup } from './setup.js';
 
 /** Makes all that the record names. Each stage does only what is still missing, so this also resumes and repairs. */
 export async function buildTask(job: Job): Promise<void> {
