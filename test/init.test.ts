@@ -139,6 +139,41 @@ test('a port that is fixed in the code is reported', async () => {
   expect(left).toContain('seems to fix its port');
 });
 
+test('a port that reaches the server through a configuration module follows the task', async () => {
+  const { env, left } = await detect({
+    ...app({ dev: 'nest start --watch' }, { '@nestjs/core': '11' }),
+    'src/main.ts': "await app.listen(settings.get('http.port'));",
+    'src/config/http.ts': 'export default { front: process.env.WEB_PORT, port: process.env.HTTP_PORT };',
+    '.env.example': 'WEB_PORT=3000\nAPI_PORT=4100\nHTTP_PORT=4000\nSELF=http://localhost:4000\n',
+  });
+  expect(env).toEqual({ PORT: '${ports.web}', HTTP_PORT: '${ports.web}', SELF: '${urls.web}' });
+  expect(left).not.toContain('SELF');
+});
+
+test.for([
+  ['nodemon', {}, listener],
+  ['node .', {}, listener],
+  ['nodemon', { sails: '1' }, "require('sails').lift();"],
+])('`%s` with %o runs a server in the main file', async ([start, dependencies, source]) => {
+  const files = { 'package.json': { main: 'boot.js', scripts: { start }, dependencies }, 'boot.js': source };
+  expect((await detect(files)).processes).toEqual({ web: { run: 'npm run start', port: 'web' } });
+});
+
+test('a proxy follows the task when it reads a variable, and is reported when it does not', async () => {
+  const { env, left } = await detect({
+    'package.json': { workspaces: ['ui', 'api'] },
+    'api/package.json': { scripts: { dev: 'sails lift' }, dependencies: { sails: '1' } },
+    'ui/package.json': { scripts: { dev: 'vite' } },
+    'ui/vite.config.js': `// Once 'http://localhost:7000'.
+const api = process.env.BACKEND ??
+  'http://localhost:1337';
+export default { mode: process.env.MODE, server: { proxy: { '/api': api, '/files': 'http://127.0.0.1:9000/?key=hush' } } };`,
+  });
+  expect(env).toEqual({ PORT: '${ports.ui}', BACKEND: 'http://localhost:${ports.api}' });
+  expect(left).toMatch(/^ui\/vite.config.js sends every task's requests to http:\/\/127.0.0.1:9000\. [^\n]*$/m);
+  expect(left).not.toMatch(/7000|1337|hush/);
+});
+
 test('workspaces give their servers, their migrations and the libraries to build', async () => {
   const profile = await detect({
     'package.json': { workspaces: { packages: ['apps/*', 'my libs/*', '!apps/old'] } },
@@ -178,7 +213,7 @@ test('folders with lockfiles of their own are installed, and examples are passed
     [`${folder}/package-lock.json`]: {},
   });
   const { setup, processes } = await detect({ ...part('client'), ...part('examples/basic') });
-  expect(setup).toEqual(['cd client && npm ci']);
+  expect(setup).toEqual([{ run: 'cd client && npm ci', inputs: ['client/package-lock.json'] }]);
   expect(Object.values(processes).map(({ cwd }) => cwd)).toEqual(['client']);
 });
 
@@ -285,6 +320,27 @@ test('a seed is used unless it calls an outside service', async () => {
   const outside = await detect({ ...files, 'seed.ts': "import { stripe } from './payments/stripe';" });
   expect(outside.databases.main.seed).toBeUndefined();
   expect(outside.left).toContain('`seed: npm run db:seed`');
+});
+
+test('seed scripts of other names are offered, and not run', async () => {
+  const scripts = { 'seed:demo': 'tsx demo.ts', 'seed:create': 'tsx new.ts', 'seed:prod': 'tsx live.ts' };
+  const { databases, left } = await detect({ ...app(scripts), 'prisma/schema.prisma': prismaSchema('postgresql') });
+  expect(databases.main.seed).toBeUndefined();
+  expect(left).toContain('add `npm run seed:demo` as `seed`');
+});
+
+test('configuration files that spell out a local database are named, without their values', async () => {
+  const { left } = await detect({
+    ...app({}, { pg: '8' }),
+    'config/default.json': { db: { host: 'localhost', database: 'shop', password: 'hush' } },
+    'config/local.yml': 'db:\n  url: postgres://me:hush@127.0.0.1/shop\n',
+    'knexfile.js': "module.exports = { connection: { host: 'localhost', database: 'shop' } };",
+    'config/cache.json': { host: 'localhost' },
+    'config/db.js': "module.exports = { host: process.env.PGHOST || 'localhost', database: 'shop' };",
+    'config/remote.json': { host: 'db.example', database: 'shop' },
+  });
+  expect(left).toContain('is named in config/default.json, config/local.yml, knexfile.js. ');
+  expect(left).not.toContain('hush');
 });
 
 test('a missing .env is asked for, and a tracked one is not chosen for writing', async () => {

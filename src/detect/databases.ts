@@ -2,12 +2,14 @@ import type { Draft } from './draft.js';
 import { findMigrations } from './migrations/find.js';
 import type { Migrations, Step } from './migrations/place.js';
 import { findSeed } from './migrations/seed.js';
-import { type Project, uses } from './project.js';
+import { type Project, sideline, sourceOf, uses } from './project.js';
 
 const drivers = ['pg', 'postgres', 'pg-promise', 'slonik', '@vercel/postgres', '@neondatabase/serverless'];
 const postgresDialect = /^(pg|pgsql|postgres|postgresql|pg-native)$/;
 const fileDialect = /sqlite|libsql|turso/;
 const postgresUrl = /^postgres(ql)?:\/\//;
+const settingsFile =
+  /(^|\/)(config\/[^/]+|config|database|knexfile|ormconfig|data-source)\.(json|ya?ml|toml|[cm]?[jt]s)$/;
 
 /** The names that frameworks and hosts give to the application's own database. */
 const ownUrl =
@@ -61,9 +63,26 @@ export function draftDatabases(draft: Draft, project: Project, declared: Map<str
     draft.set(
       ['env', 'DATABASE_URL'],
       '${databases.main.url}',
-      'No file names the variable, so this is the usual one.',
+      'No file names a variable for the database, so tasks get the usual one, DATABASE_URL.',
     );
   }
+  const fixed = project.files.filter((file) => holdsConnection(project, file));
+  if (fixed.length > 0) {
+    draft.leave(
+      `A database on this machine is named in ${fixed.join(', ')}. Before the first \`up\`, make sure that the task's variables win over it, or tasks will migrate that one.`,
+    );
+  }
+}
+
+/** Whether this is a configuration file that spells out a local database, by its URL or by its host and name. */
+function holdsConnection(project: Project, file: string): boolean {
+  if (!settingsFile.test(file) || sideline.test(file) || /test|example|sample|prod/.test(file)) return false;
+  const source = sourceOf(project, file).replace(/^\s*(#|\/\/|\/?\*).*/gm, '');
+  const quote = /\.ya?ml$/.test(file) ? `["']?` : `["']`;
+  const gives = (key: string, value: string): boolean =>
+    new RegExp(`\\b${key}["']?\\s*[:=]\\s*${quote}${value}`).test(source);
+  const local = '(localhost|127\\.0\\.0\\.1)';
+  return gives('\\w+', `postgres(ql)?://([^/\\s]*@)?${local}`) || (gives('host', local) && gives('database', '\\w'));
 }
 
 /** A step with no inputs is written as its command. */

@@ -5,6 +5,7 @@ import { Draft } from './draft.js';
 import { draftEnvFiles } from './env-files.js';
 import { draftProcesses } from './processes.js';
 import type { Project } from './project.js';
+import { fallbacksOf } from './proxies.js';
 import { draftRedis } from './redis.js';
 import { findServers } from './servers.js';
 import { readEnvFiles, settingsIn } from './settings.js';
@@ -26,7 +27,7 @@ export function detect(project: Project): Draft {
   draftDatabases(draft, project, settings);
   draftCompose(draft, project, settings);
   draftRedis(draft, settings);
-  draftAddresses(draft, envFiles, servers);
+  draftAddresses(draft, [...servers.flatMap(({ pkg }) => fallbacksOf(project, pkg)), ...envFiles], servers);
 
   draftBuilds(draft, project, servers);
   draftEnvFiles(draft, project, servers, envFiles);

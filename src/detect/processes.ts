@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { quoteForShell } from '../system/shell.js';
 import type { Draft } from './draft.js';
 import type { Package, Project } from './project.js';
+import { proxyTargetsOf } from './proxies.js';
 import { type Command, commandsOf, optionOf, overridesTask, runScript, spell, textOf } from './scripts.js';
 import { devScriptOf, type Server } from './servers.js';
 
@@ -29,6 +30,11 @@ export function draftProcesses(draft: Draft, project: Project, servers: Server[]
       `${framework?.title ?? 'A Node server'}, from the "${server.script}" script of ${manifest}. It ${remark}.`,
     );
     if (!portVariable) draft.leave(`The code of "${name}" seems to fix its port. Make it listen on process.env.PORT.`);
+    for (const { path, origin } of proxyTargetsOf(project, pkg).filter(({ variable }) => !variable)) {
+      draft.leave(
+        `${path} sends every task's requests to ${origin}. Read that from a variable, and set it under \`env\`.`,
+      );
+    }
   }
 
   const passedOver = project.packages.filter((pkg) => {

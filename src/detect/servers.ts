@@ -34,8 +34,23 @@ const frameworks: Framework[] = [
   { title: 'Nuxt', command: /^nux[ti] dev\b/, defaultPort: 3000, remark: 'takes PORT from here' },
 ];
 
-const nodeRunner = /^(node|nodemon|tsx|ts-node|ts-node-dev|tsnd|node-dev|bun|nest start|fastify start)( |$)/;
-const serverLibraries = ['express', 'fastify', 'koa', 'hono', 'elysia', '@hapi/hapi', '@nestjs/core', '@adonisjs/core'];
+const nodeRunner = /^(node|nodemon|tsx|ts-node|ts-node-dev|tsnd|node-dev|bun|nest start|fastify start|sails lift)( |$)/;
+const serverLibraries = [
+  'express',
+  'fastify',
+  'koa',
+  'hono',
+  'elysia',
+  'restify',
+  'sails',
+  '@hapi/hapi',
+  '@nestjs/core',
+  '@adonisjs/core',
+  '@feathersjs/feathers',
+  '@loopback/rest',
+];
+const sailsPort = 1337;
+const portKey = /^((APP|API|SERVER|HTTP|WEB|BACKEND|NODE)_)?PORT$/;
 const listens = /\.listen\(|\bserve\(/;
 const devScripts = ['dev', 'start:dev', 'develop', 'serve', 'start'];
 
@@ -100,7 +115,9 @@ function serversOf(project: Project, pkg: Package, envFiles: EnvFile[]): Server[
   // Earlier Node commands prepare things. Beside a framework, one counts only if its own file listens or it watches.
   const runners = commands.filter((command) => nodeRunner.test(textOf(command)) && !/^bun run -/.test(textOf(command)));
   const entryOf = (command: Command): string =>
-    command.words.map((word) => sourceOf(project, pkg.folder, unquote(word))).join('\n');
+    filesRunBy(pkg, command)
+      .map((file) => sourceOf(project, pkg.folder, file))
+      .join('\n');
   const command =
     runners.findLast((runner) => listens.test(entryOf(runner))) ??
     runners.findLast((runner) => found.length === 0 || /nodemon|watch/.test(textOf(runner)));
@@ -109,12 +126,20 @@ function serversOf(project: Project, pkg: Package, envFiles: EnvFile[]): Server[
   const entry = entryOf(command);
   if (!listens.test(entry) && !uses(pkg, ...serverLibraries)) return found;
   const listening = listens.test(entry) ? entry : listeningSource(project, pkg);
-  const portVariable = portVariableIn(`${entry}\n${listening}`);
+  const portVariable = portVariableIn(`${entry}\n${listening}`, configuredPortKey(project, pkg, settings));
   const inCode = /PORT\b.{0,12}(?:\|\||\?\?)\s*["']?(\d+)|\.listen\(\s*(\d+)|\bport\s*[=:]\s*(\d+)/i.exec(listening);
   const usualPort =
     portIn(command) ??
-    (Number(settings.get(portVariable ?? '')) || Number(inCode?.slice(1).find(Boolean)) || undefined);
+    (Number(settings.get(portVariable ?? '')) ||
+      Number(inCode?.slice(1).find(Boolean)) ||
+      (uses(pkg, 'sails') ? sailsPort : undefined));
   return [...found, { name: '', pkg, script, command, usualPort, portVariable }];
+}
+
+/** The words that may name a file. A bare `nodemon`, and `node .`, run the package's main file. */
+function filesRunBy(pkg: Package, { words }: Command): string[] {
+  const runsMain = words.length === 1 || words.at(-1) === '.';
+  return runsMain ? [pkg.main ?? 'index.js'] : words.map(unquote);
 }
 
 function listeningSource(project: Project, pkg: Package): string {
@@ -125,10 +150,24 @@ function listeningSource(project: Project, pkg: Package): string {
     .join('\n');
 }
 
-function portVariableIn(source: string): string | undefined {
-  const read = variablesReadBy(source).filter((key) => /^((APP|API|SERVER|HTTP|WEB|BACKEND|NODE)_)?PORT$/.test(key));
+/** For a server that takes its port from a configuration module: the variable that both that and the env files name. */
+function configuredPortKey(project: Project, pkg: Package, settings: Map<string, string>): string | undefined {
+  const keys = [...settings.keys()].filter((key) => portKey.test(key));
+  if (keys.length === 0) return undefined;
+  const words = filesOf(project, pkg)
+    .filter((file) => /config|\benv\b|settings/.test(file) && /\.[cm]?[jt]s$/.test(file) && !sideline.test(file))
+    .flatMap((file) => sourceOf(project, pkg.folder, file).match(/\w*PORT\b/g) ?? []);
+  const named = keys.filter((key) => words.includes(key));
+  // A server's configuration may also name the port of the web application in front of it.
+  return named.find((key) => key === 'PORT') ?? named.find((key) => key !== 'WEB_PORT');
+}
+
+function portVariableIn(source: string, configured: string | undefined): string | undefined {
+  const read = variablesReadBy(source).filter((key) => portKey.test(key));
   if (read.length > 0) return read.includes('PORT') ? 'PORT' : read[0];
-  return /\.listen\(\s*(\{\s*port:\s*)?\d|\b(const|let|var) port\s*=\s*\d/i.test(source) ? undefined : 'PORT';
+  return /\.listen\(\s*(\{\s*port:\s*)?\d|\b(const|let|var) port\s*=\s*\d/i.test(source)
+    ? undefined
+    : (configured ?? 'PORT');
 }
 
 /** The port that a script asks for. */

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { escapePath } from 'tinyglobby';
 import { parse as parseYaml } from 'yaml';
 import * as z from 'zod/mini';
 import { detectProject, installCommand } from '../resources/dependencies/managers.js';
@@ -19,8 +20,9 @@ export function draftInstalls(draft: Draft, project: Project, servers: Server[])
   // The install at the top does not cover packages outside a workspace.
   for (const pkg of project.packages) {
     const isNeeded = servers.some((server) => server.pkg === pkg) || /migrat/.test(JSON.stringify(pkg.scripts));
-    if (pkg.ownInstall && isNeeded)
-      draft.append('setup', inFolder(pkg, pkg.ownInstall), `${pkg.folder} has its own lockfile.`);
+    if (!pkg.ownInstall || !isNeeded) continue;
+    const step = { run: inFolder(pkg, pkg.ownInstall.run), inputs: [escapePath(pkg.ownInstall.lockfile)] };
+    draft.append('setup', step, `${pkg.folder} has its own lockfile.`);
   }
 }
 

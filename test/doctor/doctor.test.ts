@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { migrator, ownServer, query, requirePg } from '../support/postgres.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
-import { fixedPort, lineOf, serverScript, taskWith } from '../support/servers.js';
+import { fixedPort, isOpen, lineOf, request, serverScript, taskWith } from '../support/servers.js';
 
 const developers = await ownServer(afterAll);
 
@@ -97,6 +97,23 @@ test('a server started in the task without isolate, and one that failed to start
   ]);
 });
 
+test('a server that has crashed under a watcher that lives on is noticed', async () => {
+  const { box, repo, task } = await taskWith(
+    { processes: { web: { run: 'node server.js; exec sleep 600', port: 'web' } } },
+    {
+      'server.js':
+        "require('node:http').createServer((_, r) => r.end(() => process.exit(1))).listen(process.env.PORT);",
+    },
+  );
+  await box.json(repo, ['start', 'fix']);
+  await request(task.ports.web);
+  await expect.poll(() => isOpen(task.ports.web), { timeout: 60_000 }).toBe(false);
+
+  expect((await box.json(repo, ['doctor', 'fix'], { status: 1 })).findings).toMatchObject([
+    { message: expect.stringContaining('web is running and does not listen'), fix: expect.stringContaining('restart') },
+  ]);
+});
+
 test('without a task it checks the machine and the profile, and creates nothing', async () => {
   const box = sandbox();
   const scripts = { vite: 'vite', next: 'next dev', pinned: 'next dev -p 3001', turbo: 'turbo run dev' };
@@ -152,6 +169,24 @@ test('a port that Vite’s config reads, and variables that turbo passes on by a
   expect(await findings('npm run turbo', { SHOP_NAME: 'x', OTHER: 'x' }, 1)).toMatchObject([
     { message: expect.stringContaining('hides OTHER from') },
   ]);
+});
+
+test('a dev proxy that would reach the main checkout’s API is a finding until the profile steers it', async () => {
+  const box = sandbox();
+  const proxying = (target) => ({ 'vite.config.js': `export default { server: { proxy: { '/api': ${target} } } };` });
+  const repo = await box.repo({ 'package.json': {}, ...proxying("'http://localhost:4000'") });
+  const findings = async (profile, status) => {
+    const web = { run: 'vite --port ${ports.web}', port: 'web' };
+    write(repo, { 'isolation.yaml': { ports: ['web', 'api'], processes: { web }, ...profile } });
+    return (await box.json(repo, ['doctor'], { status })).findings;
+  };
+  const message = "vite.config.js sends every task's requests to http://localhost:4000.";
+  expect(await findings({}, 1)).toMatchObject([{ message, fix: expect.stringContaining('Read it from a variable') }]);
+
+  write(repo, proxying("process.env.BACKEND || 'http://localhost:4000'"));
+  expect(await findings({}, 1)).toMatchObject([{ message, fix: expect.stringContaining('Set BACKEND') }]);
+  expect(await findings({ env: { BACKEND: 'http://localhost:${ports.api}' } }, 0)).toEqual([]);
+  expect(await findings({ shared: ['BACKEND'] }, 0)).toEqual([]);
 });
 
 test('a URL in a one-off script is a notice, and so is a task with nothing open to check', async () => {

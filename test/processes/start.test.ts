@@ -1,3 +1,5 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
 import { ask, fixedPort, isOpen, request, serverScript, stranger, taskWith } from '../support/servers.js';
@@ -95,11 +97,13 @@ test('a stranger on the port is named and left alone, whether it came before the
   expect(box.processes()).toEqual([]);
 });
 
-test('a server on the wrong port is told which, and is stopped', async () => {
+test('a server on the wrong port is told which and why, and is stopped', async () => {
   const port = await fixedPort();
   const { box, repo, task } = await taskWith({ processes: { web } }, { 'server.js': serverScript(`port = ${port};`) });
+  appendFileSync(join(task.path, '.env.local'), `MAIL_PORT=1025\nAPP_PORT=${port}\n`);
   const { error } = await box.json(repo, ['start', 'fix'], { status: 1 });
   expect(error.message).toContain(`listening on ${port}, expected ${task.ports.web}`);
+  expect(error.hint).toContain(`.env.local sets APP_PORT to ${port}. Add \`APP_PORT: \${ports.web}\``);
   expect(await isOpen(port)).toBe(false);
 });
 

@@ -54,3 +54,7 @@ export function scriptOrTool(pkg: Package, pattern: RegExp, line: string): strin
 export function scriptCalled(pkg: Package, name: RegExp): Call | undefined {
   return callsOf(pkg).find(({ script, isPart }) => !isPart && name.test(script));
 }
+
+export function scriptsCalled(pkg: Package, name: RegExp): string[] {
+  return [...new Set(callsOf(pkg).map(({ script }) => script))].filter((script) => name.test(script));
+}

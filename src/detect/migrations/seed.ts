@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import type { Draft } from '../draft.js';
 import type { Project } from '../project.js';
-import { textOf, unquote } from '../scripts.js';
-import { runOf, scriptCalled, toolRun } from './calls.js';
+import { inFolder, runScript, textOf, unquote } from '../scripts.js';
+import { runOf, scriptCalled, scriptsCalled, toolRun } from './calls.js';
 import { type Migrations, placeOf, type Step } from './place.js';
 
 const outsideService = /\bfetch\(|["'][^"'\n]*\b(stripe|axios|aws-sdk|resend|openai|clerk|supabase|firebase|twilio)\b/i;
@@ -15,7 +15,16 @@ export function findSeed(draft: Draft, project: Project, { pkg, tool }: Migratio
   const prismaSeed =
     tool === 'Prisma' ? (pkg.prisma.seed ?? /\bseed\s*:\s*["'`](.*)["'`]/.exec(prismaConfig)?.[1]) : undefined;
   const run = call ? runOf(pkg, call) : prismaSeed && toolRun(pkg, 'prisma db seed');
-  if (!run) return undefined;
+  if (!run) {
+    const scripts = scriptsCalled(pkg, /(^|:)seeds?(:|$)/).filter(
+      (script) => !/create|make|generate|new|undo|revert/.test(script),
+    );
+    if (scripts.length > 0) {
+      const choices = scripts.map((script) => `\`${inFolder(pkg, runScript(pkg, script))}\``).join(' or ');
+      draft.leave(`Databases are not seeded. If they should be, add ${choices} as \`seed\` under \`databases.main\`.`);
+    }
+    return undefined;
+  }
 
   const line = call && !textOf(call.command).startsWith('prisma ') ? textOf(call.command) : (prismaSeed ?? '');
   const named = line.split(/\s+/).map((word) => posix.normalize(unquote(word)));

@@ -14,7 +14,7 @@ import { Addresses } from './addresses.js';
 import { checkEnvFiles, checkSource, findHardCoded, readEnvFiles } from './files.js';
 import { attempt, type Finding } from './finding.js';
 import { checkBasics, checkPackageManager, checkPostgres } from './machine.js';
-import { checkConnections, checkPorts, observe, outgoing } from './network.js';
+import { checkConnections, checkPorts, isSilent, type Network, observe, outgoing } from './network.js';
 import { checkProfile } from './profile.js';
 import { checkDocker, checkServices } from './services.js';
 
@@ -92,7 +92,7 @@ async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task' | 'notices'
   const shared = addresses.sharedValues(Object.assign({}, ...files.values()));
   return {
     findings: [
-      ...(await checkState(job)),
+      ...(await checkState(job, network)),
       ...(await checkServices(job)),
       ...checkPorts(task, network),
       ...(await attempt('connections', () => checkConnections(job, network, { addresses, hardCoded, shared }))),
@@ -109,7 +109,7 @@ async function examineTask(job: Job): Promise<Omit<Diagnosis, 'task' | 'notices'
   };
 }
 
-async function checkState(job: Job): Promise<Finding[]> {
+async function checkState(job: Job, network: Network): Promise<Finding[]> {
   const { name } = job.task;
   const stale = await reportStale({ ...job, progress: new Progress() });
   const servers = Object.entries(await inspectServers(job.task));
@@ -122,9 +122,13 @@ async function checkState(job: Job): Promise<Finding[]> {
         fix: `Run \`isolate up ${name}\`.`,
       };
     }),
-    ...servers.flatMap(([server, { failure }]): Finding[] => {
-      const fix = `Fix the cause (\`isolate logs ${name} ${server}\`), then run \`isolate start ${name}\`.`;
-      return failure ? [{ check: 'state', message: `${server} ${failure}.`, fix }] : [];
+    ...servers.flatMap(([server, { state, failure }]): Finding[] => {
+      const fix = (command: string): string =>
+        `Fix the cause (\`isolate logs ${name} ${server}\`), then run \`isolate ${command}\`.`;
+      if (failure) return [{ check: 'state', message: `${server} ${failure}.`, fix: fix(`start ${name}`) }];
+      if (state !== 'running' || !isSilent(job.task, server, network)) return [];
+      const message = `${server} is running and does not listen on its port. It is still starting, or has crashed under its watcher.`;
+      return [{ check: 'state', message, fix: fix(`restart ${name} ${server}`) }];
     }),
   ];
 }

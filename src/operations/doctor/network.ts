@@ -61,6 +61,13 @@ export function checkPorts(task: TaskRecord, { seen }: Network): Finding[] {
     }));
 }
 
+/** Whether nothing of the task's listens on a dev server's port. In a container, the engine holds that port. */
+export function isSilent({ profile, ports }: TaskRecord, server: string, { seen }: Network): boolean {
+  const port = ports.named[profile.processes[server]?.port ?? ''];
+  if (port === undefined || profile.container) return false;
+  return !seen.some(({ listening, local }) => listening && local.port === port);
+}
+
 /** The connections that the task's processes opened, and not those that they accepted. */
 export function outgoing({ seen }: Network): Seen[] {
   const own = new Set(seen.filter(({ listening }) => listening).map(({ local }) => local.port));

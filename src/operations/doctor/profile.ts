@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import { filesOf, type Package, type Project, readProject, sourceOf } from '../../detect/project.js';
+import { proxyTargetsOf } from '../../detect/proxies.js';
 import { type Command, commandsOf, optionOf, textOf, unquote } from '../../detect/scripts.js';
 import { devScriptOf, frameworkOf } from '../../detect/servers.js';
+import { readEnvFiles, settingsIn } from '../../detect/settings.js';
 import type { DevServer, Profile } from '../../profile/schema.js';
 import { fingerprint } from '../../system/inputs.js';
 import type { Finding } from './finding.js';
@@ -16,6 +18,7 @@ export async function checkProfile(profile: Profile, checkout: string): Promise<
       // In a container, a fixed port is the task's alone.
       ...(profile.container?.ports[server.port ?? ''] ? [] : checkPort(project, name, server, command)),
       ...checkTurbo(project, name, { ...profile.env, ...server.env }, command),
+      ...(frameworkOf(command) && !profile.container ? checkProxies(project, profile, server) : []),
     ]),
   );
   for (const [key, { migrate, seed }] of Object.entries(profile.databases)) {
@@ -93,6 +96,22 @@ function configReadsPort(project: Project, server: DevServer): boolean {
   const pkg = packageOf(project, server);
   const configs = pkg ? filesOf(project, pkg).filter((file) => /^(vite|astro|nuxt)\.config\./.test(file)) : [];
   return configs.some((file) => /\benv(\.|\[['"])\w*PORT\b/.test(sourceOf(project, pkg?.folder ?? '.', file)));
+}
+
+/** A proxy that keeps its usual target serves the task's pages from the main checkout's API, and so from its database. */
+function checkProxies(project: Project, profile: Profile, server: DevServer): Finding[] {
+  const pkg = packageOf(project, server);
+  const given = [
+    ...profile.shared,
+    ...[profile.env, server.env, ...profile.envFiles.map(({ env }) => env)].flatMap((env) => Object.keys(env)),
+    // What these hold is checked with the task's env files.
+    ...settingsIn(readEnvFiles(project).filter(({ isExample }) => !isExample)).keys(),
+  ];
+  return (pkg ? proxyTargetsOf(project, pkg) : []).flatMap(({ path, origin, variable }) => {
+    if (variable && given.includes(variable)) return [];
+    const fix = `${variable ? `Set ${variable}` : 'Read it from a variable, and set that'} under \`env\` in the profile, or list it under \`shared\`.`;
+    return finding(`${path} sends every task's requests to ${origin}.`, fix);
+  });
 }
 
 function checkTurbo(project: Project, name: string, env: Record<string, string>, command: Command): Finding[] {

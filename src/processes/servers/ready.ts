@@ -6,6 +6,7 @@ import type { TaskRecord } from '../../state/record.js';
 import type { Endpoint } from '../../system/sockets.js';
 import { holderOf, isAnswering, isFixedPort, listenersOf, loopbacks } from '../listeners.js';
 import { roleOf } from './files.js';
+import { wrongPortHint } from './wrong-port.js';
 
 /** A server may open a port for something else before its own, but not for longer than this. */
 const wrongPortMilliseconds = 5000;
@@ -67,7 +68,7 @@ export async function waitUntilReady(
       );
       wrongSince = wrong.length > 0 ? Math.min(wrongSince, scannedAt) : Number.POSITIVE_INFINITY;
       if (wrong.length > 0 && (isLate || scannedAt - wrongSince > wrongPortMilliseconds)) {
-        const hint = `Make it listen on PORT, or pass \${ports.${portName}} to its command. Vite needs --port, and turbo passes PORT on only with --env-mode=loose.`;
+        const hint = wrongPortHint(task, portName, wrong);
         return { how: `is listening on ${wrong.join(' and ')}, expected ${port}`, hint };
       }
       if (isLate) return { how: `did not listen on port ${port} within ${timeout} s`, hint: slow };
