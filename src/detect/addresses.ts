@@ -55,7 +55,7 @@ export function draftAddresses(draft: Draft, files: EnvFile[], servers: Server[]
   }
   if (shared.length > 0) {
     draft.leave(
-      `All tasks would share the local services in ${shared.join(', ')}. Set those that matter under \`env\`.`,
+      `All tasks would share the local services in ${shared.join(', ')}. Set each under \`env\`, or list it under \`shared\`.`,
     );
   }
 }
