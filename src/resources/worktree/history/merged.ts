@@ -1,11 +1,11 @@
-import type { WorktreeRecord } from '../../state/record.js';
-import type { Repo } from '../../state/repo.js';
-import { commitOf, git, lines } from '../../system/git.js';
-import { mergeTargets, readRefs } from './history/branch.js';
-import { commitsBeyond } from './history/commits.js';
-import { headOf } from './history/head.js';
-import { isSquashedInto } from './history/squash.js';
-import { adminFolder } from './location.js';
+import type { WorktreeRecord } from '../../../state/record.js';
+import type { Repo } from '../../../state/repo.js';
+import { commitOf, git, lines } from '../../../system/git.js';
+import { adminFolder } from '../location.js';
+import { mergeTargets, readRefs } from './branch.js';
+import { commitsBeyond } from './commits.js';
+import { headOf } from './head.js';
+import { isSquashedInto } from './squash.js';
 
 /** The entries of a reflog that made a commit, as against those that only caught up with others'. */
 const madeCommit = /^(commit|cherry-pick|revert|am)\b|\((pick|continue)\): |: Merge made by/;
