@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { detect } from '../detect/index.js';
+import { detect } from '../detect/detect.js';
 import { type Project, readProject, uses } from '../detect/project.js';
 import { IsolateError } from '../errors.js';
 import { parseProfile, profileName } from '../profile/load.js';
