@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { exists, project, read, sandbox, write } from './support/sandbox.js';
+import { exists, project, read, sandbox, write } from '../support/sandbox.js';
 
 const listener = "require('node:http').createServer().listen(process.env.PORT || 4000);\n";
 const app = (scripts, dependencies = {}) => ({ 'package.json': { scripts, dependencies }, 'package-lock.json': {} });
