@@ -1,4 +1,3 @@
-import { codeOf } from '../../errors.js';
 import { inspectServers } from '../../processes/servers/inspect.js';
 import { Progress } from '../../progress.js';
 import { earlyValues } from '../../resources/env/values.js';
@@ -6,7 +5,7 @@ import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
 import { type Repo, trustedCheckout } from '../../state/repo.js';
 import { reportStale } from '../../task/health.js';
-import { currentTask, openRepo, requireTask, tasksOf } from '../../task/open.js';
+import { currentTask, jobFor, openRepo, repoAround, requireTask, tasksOf } from '../../task/open.js';
 import { profileFor } from '../../task/profile.js';
 import { requireReady } from '../../task/ready.js';
 import type { TaskOptions } from '../../types.js';
@@ -33,9 +32,8 @@ export interface Diagnosis {
 /** Checks the machine and the profile and, for a task, what its processes and files really point at. */
 export async function doctor(options: TaskOptions = {}): Promise<Diagnosis> {
   const progress = new Progress(options.onProgress);
-  const repo = await openRepo(options.cwd).catch((error: unknown) => {
-    if (codeOf(error) !== 'not_a_repository' || options.name !== undefined || options.cwd !== undefined) throw error;
-  });
+  const isAimed = options.name !== undefined || options.cwd !== undefined;
+  const repo = await (isAimed ? openRepo : repoAround)(options.cwd);
   if (!repo) {
     progress.notice('This folder is in no repository, so only Node, git and the state folder were checked.');
     const findings = await attempt('machine', checkBasics);
@@ -47,7 +45,7 @@ export async function doctor(options: TaskOptions = {}): Promise<Diagnosis> {
     ...(await attempt('profile', () => examineProject(repo, task, progress))),
   ];
   tasksOf(repo, ({ message, hint }) => findings.push({ check: 'state', message, fix: hint }));
-  const seen = task && (await examineTask({ repo: { ...repo, id: task.repo.id }, task, progress }));
+  const seen = task && (await examineTask(jobFor(repo, task, progress)));
   return {
     task: task?.name ?? null,
     findings: distinct([...findings, ...(seen?.findings ?? [])]),
