@@ -35,10 +35,11 @@ export const nothing = {
  */
 export async function audit(box, repo, { servers = [], engine = undefined, root = `${repo}.worktrees` } = {}) {
   await quiet(box);
-  const [git, postgres, running, docker] = await Promise.all([
+  // First, or it would see the programs that the rest of the audit runs.
+  const running = inProcessTable(box);
+  const [git, postgres, docker] = await Promise.all([
     inGit(box, repo),
     inPostgres(box, servers, engine),
-    inProcessTable(box),
     engine?.inventory(),
   ]);
   return {
@@ -98,7 +99,7 @@ function besideEngine(box, server) {
   return { ...server, ...inventory(server.url, psql) };
 }
 
-async function inProcessTable(box) {
+function inProcessTable(box) {
   const shared = builtInServers(box.home).filter(({ id }) => !id.startsWith('task-'));
   const isShared = (pid) => shared.some(({ folder }) => linkAt('/proc', pid, 'cwd')?.startsWith(folder));
   const pids = box.processes().filter((pid) => !isShared(pid));
