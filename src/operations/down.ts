@@ -5,6 +5,7 @@ import { Progress } from '../progress.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo, repoFolder } from '../state/repo.js';
 import { namesIn } from '../system/files.js';
+import { removeDebris } from '../task/down/debris.js';
 import { reclaimSoon } from '../task/down/reclaim.js';
 import { currentSaved } from '../task/down/saved.js';
 import { type TeardownOptions, tearDown } from '../task/down/teardown.js';
@@ -64,6 +65,7 @@ async function remove(options: DownOptions): Promise<DownResult> {
     }
     await currentSaved(repo, progress);
     if (all && failures.length === 0) await dropCaches(repo, progress);
+    await removeDebris(repo).catch((error: unknown) => progress.notice(messageOf(error)));
     reclaimSoon(repo);
   }
   if (failures[0]) throw summary(failures[0], failures, dryRun ? [] : tasks);

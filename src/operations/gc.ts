@@ -4,13 +4,15 @@ import { sweepSpares } from '../caches/spares/stock.js';
 import { emptyTrash } from '../caches/trash.js';
 import { codeOf, IsolateError, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
+import { releaseStrayRanges } from '../resources/ports/allocate.js';
 import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
 import { adminFolder, isWorktreeOf, lockOn } from '../resources/worktree/location.js';
-import { discardUnfinished } from '../resources/worktree/work/save.js';
 import type { Job } from '../state/job.js';
 import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../state/repo.js';
 import { recordPath } from '../state/tasks.js';
 import { entryAt } from '../system/files.js';
+import { releaseUnusedServers } from '../task/databases/release.js';
+import { removeDebris } from '../task/down/debris.js';
 import { currentSaved } from '../task/down/saved.js';
 import { type Swept, sweep, unlessWanted } from '../task/down/sweep.js';
 import { openRepo } from '../task/open.js';
@@ -60,13 +62,18 @@ export async function gc(options: GcOptions = {}): Promise<GcResult> {
       const repo = { ...(id === here?.id ? here : await findRepo(entry.path)), id };
       results.push(await sweep({ repo, progress, dryRun }, (job) => judge(job, maxIdle)));
       if (!dryRun)
-        await Promise.all([currentSaved(repo, progress), discardUnfinished(repo), pruneDatabaseCaches(id, progress)]);
+        await Promise.all([
+          currentSaved(repo, progress).then(() => removeDebris(repo)),
+          pruneDatabaseCaches(id, progress),
+        ]);
     } catch (error) {
       if (id === here?.id) throw error;
       progress.notice(messageOf(error));
     }
   }
   if (!dryRun) {
+    await releaseUnusedServers();
+    await releaseStrayRanges();
     await sweepSpares(progress);
     await emptyTrash((error) => progress.notice(messageOf(error)));
   }

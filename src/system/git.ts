@@ -12,11 +12,21 @@ export interface GitOptions {
 /** Git fails at once, where it could wait, when another git is adding a worktree or writing the config. */
 const lostRace = /failed to read .*commondir|could not lock config file/;
 
+/**
+ * These are over in a moment, and hold locks that the whole repository shares. A git that is killed leaves those
+ * behind, and nobody can then prove that they are dead, so these are let finish when our process group is killed.
+ */
+const takesLocks = new Set(['branch', 'config', 'symbolic-ref', 'update-ref', 'worktree']);
+
+const commandIn = (args: string[]): string =>
+  args.find((arg, index) => !arg.startsWith('-') && args[index - 1] !== '-c') ?? '';
+
 /** Runs git and leaves the judging of its status to the caller. */
 export async function tryGit(cwd: string, args: string[], options: GitOptions = {}): Promise<ProgramResult> {
   const env = { ...ownEnvironment(), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', ...options.env };
+  const detached = takesLocks.has(commandIn(args));
   for (let attempt = 1; ; attempt++) {
-    const result = await runProgram('git', ['-C', cwd, ...args], { env, input: options.input });
+    const result = await runProgram('git', ['-C', cwd, ...args], { env, input: options.input, detached });
     if (result.status === 0 || attempt === 8 || !lostRace.test(result.stderr)) return result;
     await setTimeout(attempt * 20);
   }
@@ -48,10 +58,9 @@ export function lines(output = ''): string[] {
 
 function outputOf({ status, stdout, stderr }: ProgramResult, cwd: string, args: string[]): string {
   if (status === 0) return stdout.replace(/\n$/, '');
-  const command = args.find((arg, index) => !arg.startsWith('-') && args[index - 1] !== '-c');
   throw new IsolateError(
     'git_failed',
-    `git ${command} failed in ${cwd}: ${stderr.trim()}`,
+    `git ${commandIn(args)} failed in ${cwd}: ${stderr.trim()}`,
     stderr.includes('ENOENT') ? 'Install git 2.36 or later.' : 'Fix what git reports, then run the command again.',
   );
 }

@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { ownEnvironment, type Variables } from './environment.js';
 
 export interface ProgramOptions {
@@ -8,6 +8,8 @@ export interface ProgramOptions {
   input?: string;
   uid?: number;
   gid?: number;
+  /** Runs it in a session of its own, which a signal to our process group does not reach. */
+  detached?: boolean;
 }
 
 export interface ProgramResult {
@@ -21,11 +23,16 @@ export interface ProgramResult {
 export function runProgram(file: string, args: string[], options: ProgramOptions = {}): Promise<ProgramResult> {
   const { input, env = ownEnvironment(), ...rest } = options;
   return new Promise((resolve) => {
-    const child = execFile(file, args, { ...rest, env, maxBuffer: Infinity }, (error, stdout, stderr) => {
-      if (!error) resolve({ status: 0, stdout, stderr });
-      else if (typeof error.code === 'number') resolve({ status: error.code, stdout, stderr });
-      else resolve({ status: -1, stdout, stderr: stderr || error.message });
-    });
+    const child = spawn(file, args, { ...rest, env });
+    const output = { stdout: '', stderr: '' };
+    for (const name of ['stdout', 'stderr'] as const) {
+      child[name]?.setEncoding('utf8').on('data', (text: string) => (output[name] += text));
+    }
+    const fail = (reason: string): void => resolve({ ...output, status: -1, stderr: output.stderr || reason });
+    child.on('error', ({ message }) => fail(message));
+    child.on('close', (status, signal) =>
+      status === null ? fail(`${file} was ended by ${signal}.`) : resolve({ ...output, status }),
+    );
     // A program that exits before it has read everything says so with its status.
     child.stdin?.on('error', () => {}).end(input);
   });

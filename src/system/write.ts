@@ -1,5 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
+import { codeOf } from '../errors.js';
+import { namesIn } from './files.js';
 
 export const draftSuffix = '.isolate-draft';
 
@@ -10,10 +12,27 @@ export const draftSuffix = '.isolate-draft';
 export function writeWhole(path: string, text: string | Buffer, modes: { file?: number; folder?: number } = {}): void {
   const draft = `${path}.${process.pid}${draftSuffix}`;
   mkdirSync(dirname(path), { recursive: true, mode: modes.folder });
+  removeDeadDrafts(dirname(path));
   try {
     writeFileSync(draft, text, { mode: modes.file, flush: true });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });
+  }
+}
+
+/** Deletes the drafts that killed processes left in a folder. They may hold passwords, and would show in `git status`. */
+export function removeDeadDrafts(folder: string): void {
+  for (const name of namesIn(folder).filter((entry) => entry.endsWith(draftSuffix))) {
+    const writer = Number(name.split('.').at(-2));
+    if (writer > 0 && !isAlive(writer)) rmSync(join(folder, name), { force: true });
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== 'ESRCH';
   }
 }

@@ -88,11 +88,15 @@ export function restoreDatabase(options: SnapshotOptions = {}): Promise<Database
   return onDatabase(options, async (site, key) => {
     const { task } = site.job;
     const snapshot = await requireSnapshot(site, key, options.snapshot);
+    const markSchema = (contents: string): void => {
+      const done = task.done[`databases.${key}`];
+      if (done) Object.assign(done, { key: '', contents });
+      saveTask(task);
+    };
+    // The snapshot's schema may be behind the files. After a crash either may be in place, so that counts as stale.
+    markSchema('');
     await restoreSnapshot(site, snapshot);
-    // The schema is now the snapshot's, which may be behind the files.
-    const done = task.done[`databases.${key}`];
-    if (done) Object.assign(done, { key: '', contents: hash(snapshot.label.migrated?.files ?? []) });
-    saveTask(task);
+    markSchema(hash(snapshot.label.migrated?.files ?? []));
     await reportStale(site.job);
     return snapshot.name;
   });

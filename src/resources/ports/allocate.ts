@@ -7,7 +7,7 @@ import type { PortsRecord } from '../../state/record.js';
 import { readTasks } from '../../state/tasks.js';
 import { entryAt } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
-import { claim, unclaim } from './claims.js';
+import { claim, unclaim, unclaimStrays } from './claims.js';
 
 /** Below the ephemeral ports of Linux and macOS, and clear of those that browsers block. */
 const lowest = 20_000;
@@ -47,6 +47,11 @@ export function allocateRange<T>(count: number, owner: string, record: (range: R
 
 export function releaseRange(range: Range, owner: string): void {
   unclaim(blocksOf(range), owner);
+}
+
+/** Gives back the ports that a command had claimed when it was killed, before it could write them down. */
+export async function releaseStrayRanges(): Promise<void> {
+  if (entryAt(homePath())) await withLock(homePath('locks', 'ports'), async () => unclaimStrays(homePath()));
 }
 
 /** Whether nothing listens there, on any local address. */

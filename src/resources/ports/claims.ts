@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { entryAt, ifPresent, namesIn } from '../../system/files.js';
+import { entryAt, ifPresent, isWithin, namesIn } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 
 /**
@@ -36,6 +36,14 @@ export function claim(blocks: number[], owner: string): boolean {
 
 export function unclaim(blocks: number[], owner: string): void {
   for (const link of linksTo(blocks)) ifAllowed(() => readlinkSync(link) === owner && unlinkSync(link));
+}
+
+/** Removes the links to records under `home` that were never written. The caller keeps that home from claiming. */
+export function unclaimStrays(home: string): void {
+  for (const link of (ifAllowed(() => namesIn(folder)) ?? []).map((name) => join(folder, name))) {
+    const holder = ifAllowed(() => readlinkSync(link));
+    if (holder && isWithin(home, holder) && !entryAt(holder)) ifAllowed(() => unlinkSync(link));
+  }
 }
 
 function linksTo(blocks: number[]): string[] {

@@ -37,7 +37,9 @@ export async function openServer(record: ServerRecord, progress: Progress): Prom
          rolsuper OR rolcreaterole AS "createsRoles", rolsuper OR rolcreatedb AS "createsDatabases",
          (SELECT max(oid) FROM pg_roles) AS "newestRole",
          -- This session holds locks while steps run, and the server must not take it for abandoned.
-         CASE WHEN current_setting('idle_session_timeout', true) <> '0' THEN set_config('idle_session_timeout', '0', false) END
+         CASE WHEN current_setting('idle_session_timeout', true) <> '0' THEN set_config('idle_session_timeout', '0', false) END,
+         -- Our records count on what it has done, so a crash of the server must not take that back.
+         CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'local', false) END
        FROM pg_roles WHERE rolname = current_user`,
     );
     const facts = factsSchema.parse(row);

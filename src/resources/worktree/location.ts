@@ -13,7 +13,10 @@ export const stagingFolder = ({ path, admin, adopted }: WorktreeRecord): string 
   // An adopted worktree is never staged, and its `admin` is often the name of its own folder.
   join(dirname(path), adopted ? `${admin}-${adopted}` : admin);
 
-/** Where the folder goes to be deleted, so that it is whole until its last moment at its own path. */
+/** Where teardown takes its last look at the folder, out of reach of whoever writes to its path. */
+export const leavingFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), `.leaving-${admin}`);
+
+/** Where the folder goes to be deleted, once what it held has been saved. */
 export const trashFolder = ({ path, admin }: WorktreeRecord): string => join(dirname(path), `.trash-${admin}`);
 
 /** The same for git's folder, half of which would stop other gits. */
@@ -54,10 +57,11 @@ export function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): str
   if (isWorktreeOf(worktree, worktree.path)) return worktree.path;
   const admin = adminFolder(repo, worktree);
   const known = readLine(join(admin, 'gitdir'));
+  const passing = [stagingFolder(worktree), leavingFolder(worktree)].map((folder) => basename(folder));
   return [
     ...(known ? [dirname(resolve(admin, known))] : []),
     resolve(repo.path, relative(task.repo.path, worktree.path)),
-  ].find((folder) => basename(folder) !== basename(stagingFolder(worktree)) && isWorktreeOf(worktree, folder));
+  ].find((folder) => !passing.includes(basename(folder)) && isWorktreeOf(worktree, folder));
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */

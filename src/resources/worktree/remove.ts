@@ -12,7 +12,16 @@ import { seemsUnmounted } from './absence.js';
 import { releaseAdopted } from './adopted.js';
 import { type History, judgeBranch } from './history/commits.js';
 import { hasUnpushed } from './history/head.js';
-import { adminFolder, adminTrash, isWorktreeOf, lockOn, stagingFolder, trashFolder } from './location.js';
+import { relink } from './links.js';
+import {
+  adminFolder,
+  adminTrash,
+  isWorktreeOf,
+  leavingFolder,
+  lockOn,
+  stagingFolder,
+  trashFolder,
+} from './location.js';
 import { unshield } from './trust/shield.js';
 import { type Holdings, holdingsOf, nothingHeld } from './work/holdings.js';
 
@@ -60,7 +69,34 @@ async function holdingsWithoutFolder(admin: string, worktree: WorktreeRecord): P
   return held;
 }
 
-/** Takes the folder from its path and out of git's table, and says whether our branch went too. */
+/** The job as it sees a folder that has been set aside, or the same job if there is none. */
+export function whereLeaving(job: Job): Job {
+  const worktree = { ...job.task.worktree, path: leavingFolder(job.task.worktree) };
+  return isWorktreeOf(worktree, worktree.path) ? { ...job, task: { ...job.task, worktree } } : job;
+}
+
+/**
+ * Takes the folder from its path, and then has `save` look at it. An editor that is still open can write no file
+ * between that look and the removal. If saving fails, the folder comes back.
+ */
+export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>): Promise<T> {
+  const { repo, task } = job;
+  const { worktree } = task;
+  const aside = leavingFolder(worktree);
+  if (!worktree.adopted && isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, aside);
+  const leaving = whereLeaving(job);
+  try {
+    // Git is told, or after a crash `git worktree prune` would take the index and the commits of a detached HEAD.
+    relink(repo, leaving.task.worktree);
+    return await save(leaving);
+  } catch (error) {
+    if (entryAt(aside) && !entryAt(worktree.path)) renameSync(aside, worktree.path);
+    relink(repo, worktree);
+    throw error;
+  }
+}
+
+/** Moves the folder that was set aside to the trash, takes it out of git's table, and says whether our branch went too. */
 export async function removeWorktree(job: Job, { ownBranch }: History): Promise<boolean> {
   const { repo, task } = job;
   const { worktree } = task;
@@ -69,7 +105,7 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
     return false;
   }
   const admin = adminFolder(repo, worktree);
-  if (isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, trashFolder(worktree));
+  if (entryAt(leavingFolder(worktree))) renameSync(leavingFolder(worktree), trashFolder(worktree));
   return withLock(repoLock(repo), async () => {
     // Only our own entry: `git worktree prune` would also drop those of worktrees on an unmounted disk.
     if (entryAt(admin)) renameSync(admin, adminTrash(repo, worktree));

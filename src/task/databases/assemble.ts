@@ -2,13 +2,15 @@ import { type Template, Templates } from '../../caches/templates.js';
 import {
   commenting,
   createDatabase,
+  dropDatabase,
   dropping,
+  listDatabases,
   renameDatabase,
   renaming,
   sealing,
 } from '../../resources/postgres/databases.js';
 import { undisturbed } from '../../resources/postgres/disconnect.js';
-import { type History, type Label, putLabel } from '../../resources/postgres/label.js';
+import { belongsTo, type History, type Label, putLabel } from '../../resources/postgres/label.js';
 import { buildWithRights } from '../../resources/postgres/migrations/rights.js';
 import { databaseName, draftName, retiredPrefix } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
@@ -80,11 +82,19 @@ export async function putInPlace(site: Site, key: string, place: Place = {}): Pr
   const { name = databaseName(postgres, key), keep } = place;
   const [fresh, retired] = [draftName(postgres, key), retiredPrefix(postgres) + randomId(8)];
   if (!(await findOwn(site, name))) return renameDatabase(server, fresh, name);
+  await dropRetired(site);
   const keeping = keep ? [commenting(keep.name, JSON.stringify(keep.label)), sealing(keep.name)] : [];
   const statements = [renaming(name, keep?.name ?? retired), renaming(fresh, name), ...keeping];
   await undisturbed(server, [name, fresh], statements.join(';'));
-  // A drop waits for a checkpoint, which takes longer than all the rest. Should it not happen, `up` or `down` does it.
+  // A drop waits for a checkpoint, which takes longer than all the rest. Should it not happen, a later command does it.
   if (!keep) server.admin.partWith(dropping(retired));
+}
+
+/** Drops the replaced databases that a crash has left. */
+export async function dropRetired({ job, postgres, server }: Site): Promise<void> {
+  for (const retired of await listDatabases(server, retiredPrefix(postgres))) {
+    if (belongsTo(job.task, postgres, retired)) await dropDatabase(server, retired.name);
+  }
 }
 
 /** Notes which files the database's schema comes from, so that other commands can tell when it is stale. */

@@ -8,11 +8,12 @@ import { belongsTo } from '../../resources/postgres/label.js';
 import { dropRole } from '../../resources/postgres/roles.js';
 import { type Server, withServer } from '../../resources/postgres/server.js';
 import { databaseName } from '../../resources/postgres/urls.js';
-import { readCluster, saveCluster } from '../../state/clusters.js';
+import { readCluster, readClusters, saveCluster } from '../../state/clusters.js';
+import { homePath } from '../../state/home.js';
 import type { Job } from '../../state/job.js';
 import { withLock } from '../../state/locks.js';
 import { readTasks } from '../../state/tasks.js';
-import { entryAt } from '../../system/files.js';
+import { entryAt, namesIn } from '../../system/files.js';
 
 /** Drops every database that is the task's, those that it made itself too, and its role. Gives their names. */
 export async function releasePostgres({ task, progress }: Job): Promise<string[]> {
@@ -51,6 +52,18 @@ export async function releasePostgres({ task, progress }: Job): Promise<string[]
 function hasData(id: string): boolean {
   const cluster = readCluster(id);
   return cluster !== undefined && entryAt(dataFolder(cluster)) !== undefined;
+}
+
+/** Forgets the private servers that were planned for tasks whose `up` ended before it wrote their records. */
+export async function releaseUnusedServers(): Promise<void> {
+  const planned = readClusters().filter(({ id }) => isPrivate({ cluster: id }) && !hasData(id));
+  // An `up` that is still planning holds the lock of its task.
+  if (namesIn(homePath('locks')).some((name) => name.startsWith('task-'))) return;
+  for (const cluster of planned) {
+    await withLock(clusterLock(cluster.id), async () => {
+      if (usersOf(cluster.id).length === 0 && !hasData(cluster.id)) await destroyCluster(cluster);
+    });
+  }
 }
 
 export function usersOf(id: string): string[] {

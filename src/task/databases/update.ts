@@ -1,15 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, IsolateError } from '../../errors.js';
-import { type DatabaseEntry, dropDatabase, listDatabases } from '../../resources/postgres/databases.js';
-import { belongsTo, type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
+import type { DatabaseEntry } from '../../resources/postgres/databases.js';
+import { type Label, labelOf, putLabel } from '../../resources/postgres/label.js';
 import { inspect } from '../../resources/postgres/migrations/contents.js';
 import { changeByHand, standingOf, whyRebuild } from '../../resources/postgres/migrations/drift.js';
 import { Refusal } from '../../resources/postgres/migrations/refusals.js';
 import { asSuperuser, canLend } from '../../resources/postgres/migrations/rights.js';
-import { draftName, retiredPrefix } from '../../resources/postgres/urls.js';
+import { draftName } from '../../resources/postgres/urls.js';
 import { beginWork } from '../steps.js';
-import { assemble } from './assemble.js';
+import { assemble, dropRetired } from './assemble.js';
 import type { Recipe } from './recipe.js';
 import { dropOwn, type Site, targetOf } from './site.js';
 import { replaceAndKeep } from './snapshots.js';
@@ -17,13 +17,11 @@ import { applyStage, InputsChanged, type Stage } from './stages.js';
 
 /** Brings a database in line with the files: in place where that is like starting over, and else by starting over. */
 export async function update(site: Site, recipe: Recipe, entry: DatabaseEntry): Promise<void> {
-  const { job, postgres, server } = site;
+  const { job, postgres } = site;
   const { key } = recipe;
   // A command that was killed may have left these.
   await dropOwn(site, draftName(postgres, key));
-  for (const retired of await listDatabases(server, retiredPrefix(postgres))) {
-    if (belongsTo(job.task, postgres, retired)) await dropDatabase(server, retired.name);
-  }
+  await dropRetired(site);
   const reason = await updateInPlace(site, recipe, entry);
   if (reason === undefined) return;
   beginWork(job);

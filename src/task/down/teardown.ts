@@ -10,7 +10,7 @@ import { removeExcludes } from '../../resources/worktree/excludes.js';
 import { type History, historyOf } from '../../resources/worktree/history/commits.js';
 import { relink } from '../../resources/worktree/links.js';
 import { isWorktreeOf } from '../../resources/worktree/location.js';
-import { inspectWorktree, removeWorktree, trashOf } from '../../resources/worktree/remove.js';
+import { inspectWorktree, removeWorktree, setAside, trashOf, whereLeaving } from '../../resources/worktree/remove.js';
 import type { Holdings } from '../../resources/worktree/work/holdings.js';
 import { planSave, save } from '../../resources/worktree/work/save.js';
 import type { Job } from '../../state/job.js';
@@ -39,30 +39,35 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
   const { repo, task } = job;
   const { worktree } = task;
   const hasFolder = isWorktreeOf(worktree, worktree.path);
-  // Once the folder has left its path, what it held is saved, and that must not be replaced.
+  // What has been saved must not be replaced by a look at what is left.
   const isPastSaving = task.state === 'removing' && !hasFolder && task.cleared === true;
-  const check = async (refuses: boolean): Promise<Findings> => {
-    const [held, history] = await together([inspectWorktree(job), historyOf(repo, worktree)]);
-    if (refuses && !isPastSaving && held.work.length > 0) throw refusal(task.name, held.work);
-    return { held, history };
+  const check = async (): Promise<Findings> => {
+    const findings = await inspect(whereLeaving(job));
+    // A folder that has left its path was agreed to, by the command that moved it.
+    const refuses = !force && !isPastSaving && whereLeaving(job) === job;
+    if (refuses && findings.held.work.length > 0) throw refusal(task.name, findings.held.work);
+    return findings;
   };
 
   if (!dryRun) relink(repo, worktree);
   const running = await endableProcesses(task);
-  let findings = await check(!force);
+  const findings = await check();
   if (dryRun) return preview(job, findings, running.length);
 
   const hadSession = task.tmux && (await (await import('../../resources/tmux.js')).closeSession(task));
   const processes = await endProcesses(task);
   const writers = await stopWriters(job);
-  if (hadSession || running.length + processes + writers > 0) findings = await check(!force);
+  if (!force && (hadSession || running.length + processes + writers > 0)) await check();
   await recallForwards(task);
   task.state = 'removing';
+  task.cleared = isPastSaving;
   saveTask(task);
-  if (hasFolder && (await runTeardownSteps(job))) findings = await check(false);
+  if (hasFolder) await runTeardownSteps(job);
 
-  const saved = isPastSaving ? readSaved(repo.id, task.id) : await saveFindings(job, findings);
-  const removal = removeWorktree(job, findings.history);
+  const { saved, history } = isPastSaving
+    ? { saved: readSaved(repo.id, task.id), history: findings.history }
+    : await saveHoldings(job);
+  const removal = removeWorktree(job, history);
   const [branchDeleted, databases, services] = await together([
     removal,
     removal.then(() => releaseDatabases(job, force === true && isPastSaving)),
@@ -80,6 +85,11 @@ export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Pr
     processes,
     saved: saved ? describeSaved(saved) : null,
   };
+}
+
+async function inspect(job: Job): Promise<Findings> {
+  const [held, history] = await together([inspectWorktree(job), historyOf(job.repo, job.task.worktree)]);
+  return { held, history };
 }
 
 function refusal(name: string, work: string[]): IsolateError {
@@ -100,7 +110,7 @@ const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' |
 
 async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {
   const { postgres } = job.task;
-  const saved = planSave(job, held, history);
+  const saved = planSave(whereLeaving(job), held, history);
   return {
     ...identify(job),
     branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep',
@@ -111,10 +121,10 @@ async function preview(job: Job, { held, history }: Findings, processes: number)
   };
 }
 
-/** Says whether any ran. One that fails is reported and stops nothing, or the task could never be removed. */
-async function runTeardownSteps(job: Job): Promise<boolean> {
+/** One that fails is reported and stops nothing, or the task could never be removed. */
+async function runTeardownSteps(job: Job): Promise<void> {
   const { task, progress } = job;
-  if (task.profile.teardown.length === 0 || task.done.teardown) return false;
+  if (task.profile.teardown.length === 0 || task.done.teardown) return;
   const [{ runStep }, { wake }] = await Promise.all([import('../../processes/step.js'), import('../wake.js')]);
   for (const { run } of task.profile.teardown) {
     await wake(job)
@@ -125,15 +135,18 @@ async function runTeardownSteps(job: Job): Promise<boolean> {
   await stopWriters(job);
   task.done.teardown = { key: '', inputs: [], contents: '' };
   saveTask(task);
-  return true;
 }
 
-async function saveFindings(job: Job, { held, history }: Findings): Promise<SavedRecord | undefined> {
-  const saved = planSave(job, held, history);
-  if (saved) await job.progress.step('save for recover', () => save(job, saved, held, history));
-  job.task.cleared = true;
-  saveTask(job.task);
-  return saved;
+/** The last look refuses nothing, for it is too late: whatever has appeared since the check is saved. */
+function saveHoldings(job: Job): Promise<{ saved: SavedRecord | undefined; history: History }> {
+  return setAside(job, async (leaving) => {
+    const { held, history } = await inspect(leaving);
+    const saved = planSave(leaving, held, history);
+    if (saved) await job.progress.step('save for recover', () => save(leaving, saved, held, history));
+    job.task.cleared = true;
+    saveTask(job.task);
+    return { saved, history };
+  });
 }
 
 async function releaseFiles(job: Job): Promise<void> {

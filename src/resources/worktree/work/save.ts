@@ -120,20 +120,31 @@ export async function discardSaved(
   saved: SavedRecord,
   keep?: (ref: string) => boolean,
 ): Promise<void> {
-  // The record goes first, so that what is left of an interrupted discard is never offered as whole.
-  rmSync(savedFolder(repo.id, saved.id, 'saved.json'), { force: true });
-  for (const { gitDir, ref } of saved.pins) {
+  // The refs go while the record still names them, so that the same command finishes a discard that was interrupted.
+  for (const { gitDir, ref } of saved.pins.filter(({ gitDir }) => gitDir !== '.')) {
     const folder = join(repo.gitDir, gitDir);
-    if (!keep?.(ref) && entryAt(folder)) await git(folder, ['update-ref', '-d', ref]);
+    if (entryAt(folder)) await git(folder, ['update-ref', '-d', ref]);
   }
+  await unpin(repo, saved.id, keep);
+  // Without its record, what is left of the files is never offered as whole.
+  rmSync(savedFolder(repo.id, saved.id, 'saved.json'), { force: true });
   await rm(savedFolder(repo.id, saved.id), { recursive: true, force: true });
 }
 
-/** Deletes what an interrupted discard left. A save that is still being made has a task. */
+/** Asks git for the refs, because a save that was interrupted may have made some that no record names. */
+async function unpin(repo: KnownRepo, id: string, keep?: (ref: string) => boolean): Promise<void> {
+  const refs = lines(await git(repo.gitDir, ['for-each-ref', '--format=%(refname)', pinPrefix(id)]));
+  const input = refs.flatMap((ref) => (keep?.(ref) ? [] : `delete ${ref}\n`)).join('');
+  if (input) await git(repo.gitDir, ['update-ref', '--stdin'], { input });
+}
+
+/** Deletes what an interrupted save or discard left. A save that is still being made has a task. */
 export async function discardUnfinished(repo: KnownRepo): Promise<void> {
-  const ids = namesIn(repoFolder(repo.id, 'saved'));
-  const live = readTasks(repo.id).map(({ id }) => id);
-  for (const id of ids.filter((id) => !live.includes(id) && !entryAt(savedFolder(repo.id, id, 'saved.json')))) {
+  const isUnfinished = (id: string): boolean => !entryAt(savedFolder(repo.id, id, 'saved.json'));
+  for (const id of namesIn(repoFolder(repo.id, 'saved')).filter(isUnfinished)) {
+    // The task is looked for first: its save is whole before it goes.
+    if (readTasks(repo.id).some((task) => task.id === id) || !isUnfinished(id)) continue;
+    await unpin(repo, id, (ref) => ref.includes('/commit-'));
     await rm(savedFolder(repo.id, id), { recursive: true, force: true });
   }
 }

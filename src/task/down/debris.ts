@@ -1,0 +1,21 @@
+import { dirname, join } from 'node:path';
+import { discardUnfinished } from '../../resources/worktree/work/save.js';
+import { homePath } from '../../state/home.js';
+import { ifUnlocked } from '../../state/locks.js';
+import { type KnownRepo, repoFolder, repoLock } from '../../state/repo.js';
+import { entryAt, namesIn } from '../../system/files.js';
+import { removeDeadDrafts } from '../../system/write.js';
+
+const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+
+/** Removes the small things that killed commands leave, and that no record names: drafts, lock files, half a save. */
+export async function removeDebris(repo: KnownRepo): Promise<void> {
+  const own = pathsIn(repoFolder(repo.id));
+  const inGit = [dirname(repoLock(repo)), join(repo.gitDir, 'info')];
+  for (const folder of [...pathsIn(homePath()), repoFolder(repo.id), ...own, ...inGit]) removeDeadDrafts(folder);
+
+  const locks = [...pathsIn(homePath('locks')), ...own.filter((path) => path.endsWith('.lock')), repoLock(repo)];
+  // Whoever holds a lock deletes its file on leaving.
+  for (const lock of locks.filter(entryAt)) await ifUnlocked(lock, async () => {});
+  await discardUnfinished(repo);
+}
