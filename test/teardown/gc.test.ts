@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { killAt } from '../drills/driver.js';
 import { isRunning, pidFrom, server, startInTask } from '../support/background.js';
-import { killedAt } from '../support/crashes.js';
 import { builtInServer } from '../support/postgres.js';
 import { shop } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
@@ -49,8 +49,8 @@ test('gc finishes with deleted folders and killed commands, and leaves live task
   const [deleted] = await Promise.all(['deleted', 'live', 'half-down'].map((name) => box.up(name)));
   const commit = await box.commit(deleted.path, { 'done.txt': '' });
   fs.rmSync(deleted.path, { recursive: true });
-  expect(await killedAt(box, 3, ['down', 'half-down'])).toBeDefined();
-  expect(await killedAt(box, 3, ['up', 'half-up'])).toBeDefined();
+  expect(await killAt(box, ['down', 'half-down'], { step: '.leaving-' })).toBeDefined();
+  expect(await killAt(box, ['up', 'half-up'], { step: 'worktree add' })).toBeDefined();
 
   expect(names((await gc(box)).tasks)).toEqual(['deleted', 'half-down', 'half-up']);
   expect(await box.tasks()).toMatchObject([{ name: 'live', state: 'ready' }]);

@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest';
+import { drill, expectNothingLeft, expectOutline, outline, patience } from './driver.js';
+import { downUnused, expectReady, finishUp, migratedShop } from './support.js';
+
+async function stockedShop() {
+  const box = await migratedShop({ variables: { ISOLATE_SPARES: '' } });
+  async function warm() {
+    expect((await box.json(box.main, ['warm'])).spares).toMatchObject({ checkouts: 1, databases: 1 });
+  }
+  await warm();
+  const stocked = await outline(box);
+  return { box, expectStocked: () => warm().then(() => expectOutline(box, stocked)) };
+}
+
+test('up killed while it takes spares is finished by up or down', patience, async () => {
+  const { box, expectStocked } = await stockedShop();
+  await drill(box, ['up', 'fix'], {
+    stride: 9,
+    async finish(kill) {
+      await finishUp(box, kill);
+      await expectStocked();
+    },
+  });
+  await expectNothingLeft(box);
+});
+
+test('a refill that is killed spoils no task, and is finished by the next', patience, async () => {
+  const { box, expectStocked } = await stockedShop();
+  await drill(box, ['up', 'fix'], {
+    stride: 9,
+    inWorker: 'refill',
+    async finish({ again }) {
+      await downUnused(box);
+      if (!again) {
+        await expectReady(box, await box.up('fix'));
+        await downUnused(box);
+      }
+      await expectStocked();
+    },
+  });
+  await expectNothingLeft(box);
+});

@@ -1,0 +1,42 @@
+import { test } from 'vitest';
+import { drill, expectNothingLeft, expectOutline, outline, patience } from './driver.js';
+import { finishUp, migratedShop } from './support.js';
+
+test('up killed while it makes a task from a template is finished by up or down', patience, async () => {
+  // With no .gitignore, a stray file shows in `git status`, and the env file needs a line in git's excludes.
+  const box = await migratedShop({ files: { '.gitignore': '' } });
+  await box.up('fix');
+  await box.down('fix');
+  const before = await outline(box);
+  await drill(box, ['up', 'fix'], {
+    stride: 5,
+    async finish(kill) {
+      await finishUp(box, kill);
+      await expectOutline(box, before);
+    },
+  });
+  await expectNothingLeft(box);
+});
+
+test('up killed while it builds the template is finished by up or down', patience, async () => {
+  const box = await migratedShop();
+  await drill(box, ['up', 'fix'], {
+    stride: 17,
+    async finish(kill) {
+      await finishUp(box, kill);
+      await expectNothingLeft(box);
+    },
+  });
+});
+
+test("up killed while it makes the task's own server is finished by up or down", patience, async () => {
+  const box = await migratedShop({ profile: { postgres: { server: 'task' } } });
+  await drill(box, ['up', 'fix'], {
+    stride: 34,
+    postgres: false,
+    async finish(kill) {
+      await finishUp(box, kill);
+      await expectNothingLeft(box);
+    },
+  });
+});
