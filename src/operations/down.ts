@@ -8,17 +8,21 @@ import { namesIn } from '../system/files.js';
 import { removeDebris } from '../task/down/debris.js';
 import { reclaimSoon } from '../task/down/reclaim.js';
 import { currentSaved } from '../task/down/saved.js';
-import { type TeardownOptions, tearDown } from '../task/down/teardown.js';
+import { tearDown } from '../task/down/teardown.js';
 import { openRepo, requireTask, tasksOf, withTask } from '../task/open.js';
 import type { Options, RemovedTask } from '../types.js';
 
-export interface DownOptions extends Options, TeardownOptions {
+export interface DownOptions extends Options {
   /** Default: the task that contains `cwd`. */
   names?: string[];
   /** Every task of the repository, and its caches. */
   all?: boolean;
   /** Every task whose commits have been merged, unless it is in use or holds unsaved work. */
   merged?: boolean;
+  /** Save uncommitted work for `recover` and go on, in place of refusing. */
+  force?: boolean;
+  /** Say what would happen, and change nothing. */
+  dryRun?: boolean;
 }
 
 export interface DownResult {

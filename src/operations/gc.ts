@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { dropDatabaseCaches, pruneDatabaseCaches } from '../caches/eviction.js';
 import { sweepSpares } from '../caches/spares/stock.js';
 import { emptyTrash } from '../caches/trash.js';
-import { codeOf, IsolateError, messageOf } from '../errors.js';
+import { IsolateError, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
 import { releaseStrayRanges } from '../resources/ports/allocate.js';
 import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
@@ -15,8 +15,8 @@ import { releaseUnusedServers } from '../task/databases/release.js';
 import { removeDebris } from '../task/down/debris.js';
 import { currentSaved } from '../task/down/saved.js';
 import { type Swept, sweep, unlessWanted } from '../task/down/sweep.js';
-import { openRepo } from '../task/open.js';
-import type { Options } from '../types.js';
+import { repoAround } from '../task/open.js';
+import type { Options, RemovedTask } from '../types.js';
 
 export interface GcOptions extends Options {
   /** Also tear down clean tasks that have been idle for this long: `30m`, `12h`, `7d`, `2w`, or milliseconds. */
@@ -28,7 +28,10 @@ export interface GcOptions extends Options {
   dryRun?: boolean;
 }
 
-export interface GcResult extends Swept {
+export interface GcResult {
+  tasks: RemovedTask[];
+  /** The tasks that were due to go, and stay. */
+  kept: { name: string; reason: string }[];
   notices: string[];
 }
 
@@ -39,9 +42,7 @@ export async function gc(options: GcOptions = {}): Promise<GcResult> {
   const { dryRun } = options;
   const maxIdle = options.olderThan === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(options.olderThan);
   const progress = new Progress(options.onProgress);
-  const here = await openRepo(options.cwd).catch((error: unknown) => {
-    if (codeOf(error) !== 'not_a_repository') throw error;
-  });
+  const here = await repoAround(options.cwd);
   if (options.force && !options.global && here) {
     const hint = 'Add --global. To remove a task that holds unsaved work, use `isolate down <task> --force`.';
     throw new IsolateError('usage', '--force is only for the tasks of repositories that have gone.', hint);

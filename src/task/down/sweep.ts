@@ -24,7 +24,7 @@ export interface Swept {
 /** True to tear the task down, false to pass over it, or the reason for which it stays though it is due. */
 type Verdict = boolean | string;
 
-/** Tears down the tasks that `judge` picks. Nobody named them, so none is forced or waited for. @internal */
+/** Tears down the tasks that `judge` picks. Nobody named them, so none is forced or waited for. */
 export async function sweep(
   { repo, progress, dryRun }: { repo: KnownRepo; progress: Progress; dryRun?: boolean },
   judge: (job: Job) => Verdict | Promise<Verdict>,
@@ -42,7 +42,7 @@ export async function sweep(
   return swept;
 }
 
-/** The verdict on a task that is due, and whose folder is there. Teardown itself refuses unsaved work. @internal */
+/** The verdict on a task that is due, and whose folder is there. Teardown itself refuses unsaved work. */
 export async function unlessWanted({ repo, task }: Job): Promise<Verdict> {
   const { name, worktree } = task;
   const reasons = [];
@@ -59,7 +59,7 @@ export async function unlessWanted({ repo, task }: Job): Promise<Verdict> {
   return reasons.length === 0 || `${name} ${reasons.join(', and ')}.`;
 }
 
-/** Tears down the tasks whose commits have been merged. @internal */
+/** Tears down the tasks whose commits have been merged. */
 export async function sweepMerged(repo: KnownRepo, progress: Progress, dryRun?: boolean): Promise<Swept> {
   if (await askGit(repo.path, ['config', 'remote.origin.url'])) await refreshOrigin(repo, progress, 0);
   return sweep({ repo, progress, dryRun }, async (job) => {

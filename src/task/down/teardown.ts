@@ -22,20 +22,16 @@ import type { RemovedTask } from '../../types.js';
 import { previewServices, releaseServices, stopWriters } from '../services.js';
 import { describeSaved } from './saved.js';
 
-export interface TeardownOptions {
-  /** Save uncommitted work for `recover` and go on, in place of refusing. */
-  force?: boolean;
-  /** Say what would happen, and change nothing. */
-  dryRun?: boolean;
-}
-
 interface Findings {
   held: Holdings;
   history: History;
 }
 
-/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. @internal */
-export async function tearDown(job: Job, { force, dryRun }: TeardownOptions): Promise<RemovedTask> {
+/** Removes all that a task owns. The caller holds its lock. Each stage may be repeated after a crash. */
+export async function tearDown(
+  job: Job,
+  { force, dryRun }: { force?: boolean; dryRun?: boolean },
+): Promise<RemovedTask> {
   const { repo, task } = job;
   const { worktree } = task;
   const hasFolder = isWorktreeOf(worktree, worktree.path);
