@@ -73,7 +73,7 @@ test('when its programs go, a task says what it needs and can be torn down, and 
   expect(await old.roles()).not.toContain(new URL(one.url).username);
 });
 
-test("an ordinary user with no Postgres is told what to install, or gets conda-forge's with pgvector", async ({
+test("an ordinary user with no Postgres is told what to install, or gets conda-forge's with pgvector, beside a task of an older version", async ({
   skip,
 }) => {
   const box = sandbox();
@@ -88,6 +88,7 @@ test("an ordinary user with no Postgres is told what to install, or gets conda-f
     },
     { origin: false },
   );
+  const blog = await box.repo({ 'isolation.yaml': { databases: { main: {} } } }, { name: 'blog', origin: false });
   const neither = bareMachine(box, { asUser: true });
   const { error } = await neither(repo, 'up', 'one');
   expect([error.code, error.hint]).toEqual([
@@ -97,20 +98,31 @@ test("an ordinary user with no Postgres is told what to install, or gets conda-f
   expect((await neither(repo, 'list')).tasks).toEqual([]);
 
   skip(!process.env.CI && !findProgram('micromamba'), 'The rest needs micromamba on PATH.');
+  // This task is from the time when the machine had a Postgres, of another major version than conda-forge's.
+  const before = bareMachine(box, { asUser: true, hidesPostgres: false });
+  expect(await before(blog, 'up', 'old')).toMatchObject({ state: 'ready' });
+  await before(blog, 'shutdown');
+  const [old] = builtInServers(box.home);
+
   const isolate = bareMachine(box, { asUser: true, programs: ['micromamba'] });
   const task = await isolate(repo, 'up', 'one');
   expect(task).toMatchObject({ state: 'ready' });
   expect(await column(task.databases.main.url, "insert into items values ('[3,4]') returning vector_norm(at)")).toEqual(
     [5],
   );
-  const [server] = builtInServers(box.home);
+  const server = builtInServers(box.home).find(({ major }) => major !== old.major);
   expect(server.folder.startsWith(box.home)).toBe(true);
+  expect((await isolate(blog, 'exec', 'old', '--', 'true')).error).toMatchObject({
+    code: 'postgres_missing',
+    message: expect.stringContaining(`need Postgres ${old.major}`),
+  });
+  expect((await isolate(blog, 'down', 'old')).tasks).toMatchObject([{ name: 'old' }]);
   expect((await isolate(repo, 'shutdown')).servers).toBe(1);
   await isolate(repo, 'db', 'reset', 'one');
   expect(await column(task.databases.main.url, 'table items')).toEqual([]);
   await isolate(repo, 'down', '--all');
   await isolate(repo, 'shutdown');
-  expect([exists(server.folder), box.processes()]).toEqual([false, []]);
+  expect([exists(server.folder), exists(old.folder), box.processes()]).toEqual([false, false, []]);
 });
 
 test.each([builtIn, withRoles])(

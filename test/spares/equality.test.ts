@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { quiet } from '../support/background.js';
 import { postgresBin } from '../support/postgres.js';
-import { contentsOf } from '../support/repository.js';
+import { contentsOf, writeScript } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 import { project } from './support.js';
 
@@ -124,8 +124,7 @@ test('a changed lockfile, profile, migration or Node never gives a stale task', 
   await rewarm();
   expect((await up('same')).steps).toEqual(['checkout']);
   await rewarm();
-  fs.mkdirSync(join(box.root, 'other-node'));
-  fs.copyFileSync(process.execPath, join(box.root, 'other-node/node'));
+  writeScript(join(box.root, 'other-node/node'), `exec '${process.execPath}' "$@"`);
   expect((await up('node', { PATH: `${box.root}/other-node:${box.env.PATH}` })).steps).toContain('install');
 });
 

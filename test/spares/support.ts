@@ -42,13 +42,15 @@ export async function project(tool, { files = {}, profile = {}, manifest = {} } 
   await publish();
   write(main, { '.env': 'API_KEY=sk-very-secret\nDATABASE_URL=postgres://me@localhost/dev\n' });
 
-  /** Makes a task, and gives it with the names of the steps that it took. */
-  async function up(name, env = {}) {
-    const { stdout, stderr, exitCode } = await box.isolate(main, ['up', name, '--json'], { env });
-    expect(exitCode, stdout + stderr).toBe(0);
-    return { ...JSON.parse(stdout), steps: [...stderr.matchAll(/^(.+): done/gm)].map(([, step]) => step) };
-  }
+  const up = (name, env = {}) => upWithSteps(box, main, name, env);
   const spares = async () => (await box.json(main, ['list'])).spares;
   const warm = () => box.json(main, ['warm']);
   return { box, ...about(box, main), up, manager, publish, spares, warm, runs: migrations.runs };
+}
+
+/** Makes a task, and gives it with the names of the steps that it took. */
+export async function upWithSteps(box, main, name, env = {}) {
+  const { stdout, stderr, exitCode } = await box.isolate(main, ['up', name, '--json'], { env });
+  expect(exitCode, stdout + stderr).toBe(0);
+  return { ...JSON.parse(stdout), steps: [...stderr.matchAll(/^(.+): done/gm)].map(([, step]) => step) };
 }

@@ -69,9 +69,11 @@ async function handOver(box, engine) {
   const [uid, gid] = [4321, 4321];
   // The user must be able to read the command, wherever this checkout and Node are.
   const copy = join(box.root, 'package');
-  fs.mkdirSync(copy);
+  fs.mkdirSync(join(copy, 'bin'), { recursive: true });
   await box.run(project, 'cp', ['-a', 'dist', 'node_modules', copy], { reject: true });
-  fs.copyFileSync(process.execPath, join(copy, 'node'));
+  fs.copyFileSync(process.execPath, join(copy, 'bin/node'));
+  // Some builds of Node look for their libraries beside the program's folder.
+  fs.symlinkSync(join(process.execPath, '../../lib'), join(copy, 'lib'));
   // Root's Compose may be in a folder of root's.
   const plugin = join(engine.env.DOCKER_CONFIG, 'cli-plugins/docker-compose');
   const program = fs.realpathSync(plugin);
@@ -81,7 +83,7 @@ async function handOver(box, engine) {
   fs.chmodSync(engine.folder, 0o711);
   fs.chownSync(join(engine.folder, 'docker.sock'), uid, 0);
   const asUser = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups'];
-  return { uid, gid, words: [...asUser, join(copy, 'node'), join(copy, 'dist/isolate.cjs')] };
+  return { uid, gid, words: [...asUser, join(copy, 'bin/node'), join(copy, 'dist/isolate.cjs')] };
 }
 
 /** A compose service that serves the files in its /data on port 80. */

@@ -75,6 +75,9 @@ test('no way of naming the main checkout removes or changes it', async () => {
     await box.fails(2, 'gc', name, '--force');
     await box.fails(2, 'down', '--merged', name, '--force');
   }
+  for (const name of [[], ['.'], ['..'], ['shop']]) {
+    for (const verb of ['reset', 'restore', 'pull']) await box.fails(2, 'db', verb, ...name);
+  }
   await box.down('--merged');
   await box.json(box.main, ['gc', '--global', '--force']);
   expect(exists(task.path)).toBe(true);

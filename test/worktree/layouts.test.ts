@@ -2,14 +2,20 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { query } from '../support/postgres.js';
-import { about, addSubmodule, shop } from '../support/repository.js';
+import { about, addSubmodule, shop, workIn } from '../support/repository.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
 
-/** Makes a task, works in it, tears it down, brings it back and removes it for good. */
+const withSpares = { env: { ISOLATE_SPARES: '' } };
+
+/** Makes one task from nothing and one from a spare. Works in that, tears it down, brings it back and removes it for good. */
 async function expectLifecycle(box, cwd) {
   const repo = about(box, cwd);
   const [worktrees, refs] = [await repo.worktrees(), await repo.refs()];
-  const task = await repo.up('fix');
+  const plain = workIn((await repo.up('plain')).path);
+  const { spares } = await box.json(cwd, ['warm'], withSpares);
+  expect(spares.checkouts).toBe(1);
+  const task = await box.json(cwd, ['up', 'fix'], withSpares);
+  expect(workIn(task.path)).toEqual(plain);
   expect(task.path).not.toMatch(/\/\.(git|bare)\//);
   expect((await box.isolate(task.path, ['exec', '--', 'sh', '-c', 'pwd; echo mine > draft.txt'])).stdout).toBe(
     task.path,
@@ -23,7 +29,7 @@ async function expectLifecycle(box, cwd) {
   for (const { url } of Object.values(back.databases))
     expect(await query(url, 'select 1 as one')).toEqual([{ one: 1 }]);
   fs.rmSync(join(back.path, 'draft.txt'));
-  await repo.down('fix');
+  await repo.down('--all');
   expect([await repo.worktrees(), await repo.refs()]).toEqual([worktrees, refs]);
   return task;
 }

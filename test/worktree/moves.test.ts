@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { audit } from '../support/audit.js';
 import { isRunning, server, startInTask } from '../support/background.js';
 import { query } from '../support/postgres.js';
 import { about, shop } from '../support/repository.js';
@@ -96,6 +97,7 @@ test('when the folder was deleted by hand, down frees the rest, keeps the commit
 
   expect((await box.down('fix')).tasks).toMatchObject([{ databases: [task.databases.main.name] }]);
   expect(isRunning(pid)).toBe(false);
+  expect((await audit(box, box.main)).claims).toEqual([expect.stringContaining('witness')]);
   expect(await query(witness.databases.main.url, 'select datname from pg_database')).not.toContainEqual({
     datname: task.databases.main.name,
   });
