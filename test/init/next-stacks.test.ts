@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { upWithSteps } from '../spares/support.js';
 import { column, query, tablesOf } from '../support/postgres.js';
 import { write } from '../support/sandbox.js';
 import { findingsFor, installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from '../support/stacks.js';
@@ -12,9 +13,20 @@ async function expectPage(task, text) {
   });
 }
 
+/** Makes a task of the detected profile, whose packages were installed in a spare, at another path. */
+async function upFromSpare(box, repo, name) {
+  box.env.ISOLATE_SPARES = '';
+  await box.json(repo, ['init', '--force']);
+  await box.commit(repo);
+  await box.json(repo, ['warm']);
+  expect((await upWithSteps(box, repo, name)).steps).not.toContain('install');
+}
+
 /** Starts a task from the template and one from a detected profile. Each must show its own row alone. */
-async function expectTwoTasks(box, repo, template) {
-  const tasks = [await startWith(box, repo, 'starter', '--template', template), await startWith(box, repo, 'detected')];
+async function expectTwoTasks(box, repo, template, { fromSpare = false } = {}) {
+  const tasks = [await startWith(box, repo, 'starter', '--template', template)];
+  if (fromSpare) await upFromSpare(box, repo, 'detected');
+  tasks.push(await startWith(box, repo, 'detected'));
   for (const { name, databases } of tasks) await query(databases.main.url, 'insert into items values ($1)', [name]);
   for (const task of tasks) await expectPage(task, task.name);
   return tasks;
@@ -55,7 +67,7 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
   expect(before.jest).toBe(join(repo, 'shop.test.js'));
   expect(before.eslint).toContain(join(repo, 'schema.js'));
 
-  const [, task] = await expectTwoTasks(box, repo, 'next-drizzle');
+  const [, task] = await expectTwoTasks(box, repo, 'next-drizzle', { fromSpare: true });
   expect(await view()).toEqual(before);
   expect((await box.isolate(repo, ['logs', 'detected'])).stdout).toContain('Turbopack');
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { attempt, exists, sandbox, write } from '../support/sandbox.js';
@@ -42,7 +43,10 @@ test('a task that names more than ten ports gets a larger range, clear of its ne
   expect(portsOf(grown).filter((port) => portsOf(neighbour).includes(port))).toEqual([]);
 });
 
-test.each(['127.0.0.1', '0.0.0.0', '127.0.0.2'])('a port in use on %s is skipped', async (host) => {
+const ipv6 = networkInterfaces().lo.filter(({ family }) => family === 'IPv6');
+const hosts = ['127.0.0.1', '0.0.0.0', '127.0.0.2', ...ipv6.map(({ address }) => address)];
+
+test.each(hosts)('a port in use on %s is skipped', async (host) => {
   const box = sandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: range } });
   const busy = portsOf(await box.json(shop, ['up', 'fix']))[7];
