@@ -68,8 +68,8 @@ test.each(['spares', 'nothing'])(
 test("an `up` that fails or is killed after it took spares leaves no env file pointing at the main checkout's database", async () => {
   const box = sandbox({ ISOLATE_SPARES: '' });
   const { files, step: migrate } = migrator(box);
-  const setup = ['eval "$MISHAP"'];
-  const main = await box.repo({ ...files, 'isolation.yaml': { databases: { main: { migrate } }, setup } });
+  const seed = 'eval "$MISHAP"';
+  const main = await box.repo({ ...files, 'isolation.yaml': { databases: { main: { migrate, seed } } } });
   write(main, { '.env': `DATABASE_URL=${mainUrl}\n`, 'server/.env': `DIRECT_URL=${mainUrl}\n` });
 
   for (const [name, MISHAP] of Object.entries({
