@@ -4,8 +4,8 @@ import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { mayUnshare } from '../support/namespaces.js';
 import { attempt, exists, sandbox, write } from '../support/sandbox.js';
-import { mayUnshare } from './support/namespaces.js';
 
 const range = { FIRST: '${ports.first}', LAST: '${ports.last}' };
 const named = (count) => Array.from({ length: count }, (_, index) => `p${index}`);
