@@ -1,11 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { LongFilesFirst } from './test/support/sequencer.js';
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/drills/tally.ts'],
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
+    // These limits only catch a hang. A busy machine must not reach them.
+    testTimeout: 420_000,
+    hookTimeout: 420_000,
+    expect: { poll: { timeout: 60_000 } },
+    sequence: { sequencer: LongFilesFirst },
     maxWorkers: 3,
     // No test reaches the machine's own Docker engine by default. Those that need one name theirs.
     env: { DOCKER_HOST: 'unix:///nonexistent/docker.sock', DOCKER_CONTEXT: '' },
