@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { TaskInfo } from '../src/types.js';
-import { exists, project, read, sandbox, write } from './support/sandbox.js';
+import { exists, forRegistry, project, read, sandbox, write } from './support/sandbox.js';
 
 const consumer = `
 import { down, exec, IsolateError, list, type ProgressEvent, type Task, up } from 'worktree-isolation';
@@ -29,7 +29,9 @@ export const misuse = () => up({ name: 1 });
 const compilerOptions = { strict: true, skipLibCheck: false, types: [], lib: ['es2022'], target: 'es2022' };
 
 const cleanUps = [];
-const box = sandbox({ npm_config_prefer_offline: 'true', npm_config_audit: 'false' }, (step) => cleanUps.push(step));
+const box = sandbox({ ...forRegistry, npm_config_prefer_offline: 'true', npm_config_audit: 'false' }, (step) =>
+  cleanUps.push(step),
+);
 afterAll(() => Promise.all(cleanUps.map((step) => step())));
 
 const succeed = async (cwd, file, ...args) => (await box.run(cwd, file, args, { reject: true })).stdout;

@@ -22,6 +22,9 @@ export function write(folder, files) {
 export const read = (...parts) => fs.readFileSync(join(...parts), 'utf8');
 export const exists = (...parts) => fs.existsSync(join(...parts));
 
+/** What a sandbox needs to reach the registry. The others go without, since Node reads the file at every start. */
+export const forRegistry = { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS };
+
 /**
  * A scratch folder with its own `ISOLATE_HOME` and git settings. All that runs in it ends with the test.
  * `through` is a command that each program is run by, such as `nsenter`.
@@ -32,7 +35,9 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
   const mark = randomUUID();
   const inherited = Object.entries(process.env).filter(
     ([key]) =>
-      !/^(ISOLATE_|GIT_|PG|VITEST|npm_(?!config_(registry|cafile)))|^(DATABASE_URL|NODE_ENV|PORT|CI)$/.test(key),
+      !/^(ISOLATE_|GIT_|PG|VITEST|npm_(?!config_(registry|cafile)))|^(DATABASE_URL|NODE_(ENV|EXTRA_CA_CERTS)|PORT|CI)$/.test(
+        key,
+      ),
   );
   const env = {
     ...Object.fromEntries(inherited),

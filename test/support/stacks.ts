@@ -1,7 +1,7 @@
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
-import { sandbox, write } from './sandbox.js';
+import { forRegistry, sandbox, write } from './sandbox.js';
 import { pathWith } from './tools.js';
 
 export const next = { next: '16.5.3', react: '19.3.1', 'react-dom': '19.3.1' };
@@ -10,6 +10,7 @@ export const pg = { pg: '8.23.1' };
 /** A sandbox with pnpm, in which no tool reports to its maker. */
 export async function stackSandbox() {
   return sandbox({
+    ...forRegistry,
     PATH: await pathWith('pnpm12'),
     NEXT_TELEMETRY_DISABLED: '1',
     TURBO_TELEMETRY_DISABLED: '1',
