@@ -97,3 +97,20 @@ test("a copy of another task's database does not keep that task from going", asy
   expect(await column(copy.url, 'select roles = array[current_user] from pg_policies')).toEqual([true]);
   await expectNothingLeft();
 });
+
+test('a task can start over with its public schema, and its copy can come over TLS that is not verified', async () => {
+  const dev = await development();
+  const certify = `openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout server.key -out server.crt`;
+  for (const sql of [`copy (select where false) to program '${certify}'`, 'alter system set ssl = on']) {
+    await query(dev.url, sql);
+  }
+  await query(dev.url, 'select pg_reload_conf()');
+  await expect.poll(() => column(dev.url, 'show ssl'), { timeout: 60_000 }).toEqual(['on']);
+  const { up } = await shop(builtIn, migrations, starting(`${dev.from}&sslmode=no-verify`));
+  const { url } = await up('one');
+  expect(await items(url)).toEqual(['first']);
+
+  // Up to Postgres 14, that schema is the administrator's.
+  await query(url, 'drop schema public cascade; create schema public');
+  expect(await tablesOf(url)).toEqual([]);
+});

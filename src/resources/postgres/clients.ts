@@ -37,7 +37,11 @@ export function runClient(
   url: string,
 ): ResultPromise<typeof clientOptions> {
   const address = new URL(urlFor(url, { password: '' }));
-  const parameters = address.search.slice(1).split('&');
+  const parameters = address.search
+    .slice(1)
+    .split('&')
+    // node-postgres's own name for encryption without a check of the certificate.
+    .map((pair) => (pair === 'sslmode=no-verify' ? 'sslmode=require' : pair));
   address.search = parameters.filter((pair) => libpqParameter.test(pair.split('=')[0] ?? '')).join('&');
   const env = { ...sharedEnvironment(), LC_ALL: 'C', PGPASSWORD: partsOf(url).password };
   const connection = (href: string): string[] => ['--no-password', '--dbname', href];

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { undisturbed } from './disconnect.js';
 import { copyGrants, copySettings, handOver } from './inherit.js';
-import { identifier, literal, type Server, sqlStateOf } from './server.js';
+import { identifier, inDatabase, literal, type Server, sqlStateOf } from './server.js';
 
 const entrySchema = z.object({
   name: z.string(),
@@ -45,10 +45,19 @@ export async function createDatabase(server: Server, name: string, owner: string
   // On a task's own server there is nobody to keep out, and the roles that its migrations create must get in.
   const revoke = server.isPrivate ? '' : `REVOKE ALL ON DATABASE ${database} FROM PUBLIC`;
   await admin.run(`ALTER DATABASE ${database} ALLOW_CONNECTIONS true; ${revoke}`);
-  if (!source) return;
+  if (!source) return handOverPublicSchema(server, name);
   if (source.role !== owner) await handOver(server, name, source.role, owner);
   await copySettings(server, source, name, owner);
   if (server.isPrivate) await copyGrants(server, source.name, name);
+}
+
+/** From Postgres 15 it is the owner's by itself. Before, no migration or reset could drop it. */
+async function handOverPublicSchema(server: Server, name: string): Promise<void> {
+  if (server.version >= 150_000 || !server.isSuperuser) return;
+  await inDatabase(server, name, async (session) => {
+    const found = await session.run(`SELECT FROM pg_namespace WHERE nspname = 'public'`);
+    if (found.length > 0) await session.run('ALTER SCHEMA public OWNER TO pg_database_owner');
+  });
 }
 
 export const commenting = (name: string, comment: string): string =>
