@@ -90,6 +90,8 @@ test("no session starts in a stranger's code while the project's own hooks or se
   const projects = [
     { '.claude/settings.json': settings('npm install') },
     { '.mcp.json': { mcpServers: { db: { command: './server.js' } } } },
+    { '.claude/settings.json': { apiKeyHelper: './scripts/key.sh' } },
+    { '.mcp.json': { mcpServers: { docs: { url: 'https://docs.invalid', headersHelper: './token.sh' } } } },
     {},
   ];
   for (const [index, files] of projects.entries()) {

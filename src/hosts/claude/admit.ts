@@ -7,9 +7,14 @@ import type { TaskInfo } from '../../types.js';
 import { isOurs } from './handlers.js';
 import { readSettings } from './settings.js';
 
-const serversSchema = z.object({
-  mcpServers: z.optional(z.record(z.string(), z.object({ command: z.optional(z.string()) }))),
-});
+const serverSchema = z.object({ command: z.optional(z.string()), headersHelper: z.optional(z.string()) });
+const serversSchema = z.object({ mcpServers: z.optional(z.record(z.string(), serverSchema)) });
+
+/** Beside hooks, these settings each name a command. */
+const commandSettings = [
+  ...['statusLine', 'subagentStatusLine', 'fileSuggestion'],
+  ...['apiKeyHelper', 'awsAuthRefresh', 'awsCredentialExport', 'gcpAuthRefresh', 'otelHeadersHelper'],
+];
 
 /**
  * Gives the folder for a session. Claude Code runs, unasked, the hooks and servers that a worktree's files name, so a
@@ -43,7 +48,10 @@ function filesWithCommands(checkout: string): string[] {
     const settings = readSettings(join(checkout, file));
     const handlers = Object.values(settings.hooks ?? {}).flatMap((groups) => groups.flatMap(({ hooks = [] }) => hooks));
     const servers = Object.values(serversSchema.parse(settings).mcpServers ?? {});
-    const commands = [...handlers.filter((handler) => !isOurs(handler)), ...servers];
-    return settings.statusLine !== undefined || commands.some(({ command }) => command !== undefined);
+    return [
+      ...commandSettings.map((key) => settings[key]),
+      ...handlers.filter((handler) => !isOurs(handler)).map(({ command }) => command),
+      ...servers.map(({ command, headersHelper }) => command ?? headersHelper),
+    ].some((command) => command !== undefined);
   });
 }
