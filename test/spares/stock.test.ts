@@ -164,6 +164,13 @@ test('a spare is replaced when it was deleted by hand or git’s settings change
   expect(read((await box.json(main, ['up', 'fix'])).path, 'README.md')).toBe('# Shop\r\n');
   await quiet(box);
 
+  await box.json(main, ['down', 'fix']);
+  box.env.XDG_CONFIG_HOME = join(box.root, 'config');
+  await box.json(main, ['warm']);
+  write(box.root, { 'config/git/attributes': '*.md -text\n' });
+  expect(read((await box.json(main, ['up', 'next'])).path, 'README.md')).toBe('# Shop\n');
+  await quiet(box);
+
   fs.renameSync(join(box.root, 'code'), join(box.root, 'moved'));
   await box.json(join(box.root, 'moved/shop'), ['down', '--all']);
   expect(fs.readdirSync(join(box.root, 'moved'))).toEqual(['shop']);

@@ -37,12 +37,12 @@ export function keyOf({ gitDir }: Repo, pattern: Pattern, taskPath: string): str
   const settings = without(env, (key) => !/^(p?npm_config_(?!user_agent)|NODE_ENV$|YARN_|BUN_|HOME$|CI$)/i.test(key));
   const searchPath = env.PATH?.replace(/^[^:]*:/, '');
   const programs = ['node', 'pnpm', 'npm', 'yarn', 'bun'].map((name) => findOnPath(name, searchPath));
+  const config = env.XDG_CONFIG_HOME || '~/.config';
+  const pnpmFolders = [`${config}/pnpm`, '~/Library/Preferences/pnpm'];
   const settingFiles = [
-    '~/.npmrc',
-    '~/.gitconfig',
-    join(gitDir, 'info/attributes'),
-    '~/.config/pnpm/rc',
-    '~/.config/pnpm/config.yaml',
+    ...['~/.npmrc', '~/.yarnrc', '~/.yarnrc.yml', '~/.bunfig.toml', `${config}/.bunfig.toml`],
+    ...pnpmFolders.flatMap((folder) => [`${folder}/rc`, `${folder}/config.yaml`]),
+    ...['~/.gitconfig', `${config}/git/config`, `${config}/git/attributes`, join(gitDir, 'info/attributes')],
   ];
   const versions = [...programs, ...settingFiles].map((path) => {
     const real = path && realPath(resolveUserPath('/', path));
