@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, IsolateError } from '../errors.js';
 import { entryAt, namesIn, readLine } from '../system/files.js';
-import { git, tryGit } from '../system/git.js';
+import { git, lines, tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
 import { writeWhole } from '../system/write.js';
 import { homePath } from './home.js';
@@ -109,8 +109,8 @@ export async function registerRepo(repo: Repo): Promise<KnownRepo> {
 /** The checkout whose ignored files and profile stand for the project. */
 export async function sourceCheckout(repo: Repo): Promise<string | undefined> {
   if (!repo.bare) return repo.path;
-  const head = readLine(join(repo.gitDir, 'HEAD'))?.replace('ref: ', '') ?? '';
-  const checkout = await git(repo.gitDir, ['for-each-ref', '--format=%(worktreepath)', head]);
+  const format = '--format=%(if)%(HEAD)%(then)%(worktreepath)%(end)';
+  const [checkout] = lines(await git(repo.gitDir, ['for-each-ref', format, 'refs/heads']));
   // Git names the bare repository itself when its default branch has no checkout.
   return checkout && checkout !== repo.gitDir ? checkout : trustedCheckout(repo);
 }

@@ -2,7 +2,8 @@ import { inspectServers } from '../processes/servers/inspect.js';
 import { urlsOf } from '../resources/env/values.js';
 import { taskVariables } from '../resources/env/variables.js';
 import { databaseUrls, partsOf } from '../resources/postgres/urls.js';
-import { currentBranch } from '../resources/worktree/location.js';
+import { checkedOutIn } from '../resources/worktree/history/head.js';
+import { adminFolder } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import type { Repo } from '../state/repo.js';
@@ -21,12 +22,12 @@ export async function summarise(
   table?: SystemProcess[],
 ): Promise<TaskSummary> {
   const { name, worktree, createdAt, ports, failure } = task;
-  const branch = currentBranch(repo, worktree);
+  const { branch, detachedAt } = await checkedOutIn(adminFolder(repo, worktree));
   return {
     name,
     repo: task.repo.path,
     path: worktree.path,
-    branch: branch === undefined ? worktree.branch : branch,
+    branch: detachedAt ? null : (branch ?? worktree.branch),
     base: worktree.base?.replace(/^refs\/(heads|remotes|tags)\//, '') ?? null,
     state: await stateOf(task),
     createdAt,

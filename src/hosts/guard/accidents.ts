@@ -44,7 +44,7 @@ async function foreignBranch(scene: Scene, forces: Force[]): Promise<string | un
       if (!victim) continue;
       return `This would overwrite or delete the work of the task ${victim.name}, in ${checkout}. Keep to ${own.worktree.path}. If that task is finished, \`isolate down ${victim.name}\` removes it and loses nothing.`;
     }
-    const victim = 'branch' in force ? taskOnBranch(scene, force.branch) : others[0];
+    const victim = 'branch' in force ? await taskOnBranch(scene, force.branch) : others[0];
     if (!victim) continue;
     const branch = 'branch' in force ? force.branch : victim.worktree.branch;
     return `This would overwrite or delete ${branch}, the branch of the task ${victim.name}, where someone else may be working. Force only this task's own branch, by name. To build on that one, run \`git merge ${quoteForShell(branch)}\` here.`;

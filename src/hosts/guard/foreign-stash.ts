@@ -1,6 +1,5 @@
-import { join } from 'node:path';
-import { adminFolder, currentBranch } from '../../resources/worktree/location.js';
-import { readLine } from '../../system/files.js';
+import { checkedOutIn } from '../../resources/worktree/history/head.js';
+import { adminFolder } from '../../resources/worktree/location.js';
 import { git, lines } from '../../system/git.js';
 import { checkoutAround, type Scene, taskOnBranch } from './scene.js';
 import type { StashStep } from './stash-steps.js';
@@ -44,25 +43,28 @@ export async function foreignStash(scene: Scene, steps: StashStep[]): Promise<st
 
 async function readEntries(scene: Scene): Promise<Entry[]> {
   const list = await git(scene.own.worktree.path, ['stash', 'list', '--format=%P%x00%gs']);
-  return lines(list).map((line, index) => {
+  const entries: Entry[] = [];
+  for (const [index, line] of lines(list).entries()) {
     const [parents = '', subject = ''] = line.split('\0');
-    return { name: `stash@{${index}}`, subject, owner: ownerOf(scene, subject, parents.split(' ')[0]) };
-  });
+    entries.push({ name: `stash@{${index}}`, subject, owner: await ownerOf(scene, subject, parents.split(' ')[0]) });
+  }
+  return entries;
 }
 
 /** An entry records no worktree, only the branch and the commit that it was made on. */
-function ownerOf(scene: Scene, subject: string, commit: string | undefined): string | undefined {
+async function ownerOf(scene: Scene, subject: string, commit: string | undefined): Promise<string | undefined> {
   const { repo, own, others } = scene;
   const branch = /^(?:WIP on|On) ([^:]+):/.exec(subject)?.[1];
   if (branch === undefined) return undefined;
   if (branch === '(no branch)') {
-    const there = [own, ...others].find(
-      ({ worktree }) => readLine(join(adminFolder(repo, worktree), 'HEAD')) === commit,
-    );
-    return there && there !== own ? `the task ${there.name}` : undefined;
+    for (const task of [own, ...others]) {
+      const { detachedAt } = await checkedOutIn(adminFolder(repo, task.worktree));
+      if (detachedAt === commit) return task === own ? undefined : `the task ${task.name}`;
+    }
+    return undefined;
   }
-  const task = taskOnBranch(scene, branch);
+  const task = await taskOnBranch(scene, branch);
   if (task) return `the task ${task.name}`;
-  const isMainCheckouts = !repo.bare && readLine(join(repo.gitDir, 'HEAD')) === `ref: refs/heads/${branch}`;
-  return isMainCheckouts && currentBranch(repo, own.worktree) !== branch ? 'the main checkout' : undefined;
+  const [main, here] = await Promise.all([checkedOutIn(repo.gitDir), checkedOutIn(adminFolder(repo, own.worktree))]);
+  return !repo.bare && main.branch === branch && here.branch !== branch ? 'the main checkout' : undefined;
 }

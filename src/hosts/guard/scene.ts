@@ -1,4 +1,5 @@
-import { currentBranch } from '../../resources/worktree/location.js';
+import { checkedOutIn } from '../../resources/worktree/history/head.js';
+import { adminFolder } from '../../resources/worktree/location.js';
 import type { TaskRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { tryGit } from '../../system/git.js';
@@ -12,9 +13,13 @@ export interface Scene {
 }
 
 /** The other task that has this branch checked out, or that was made for it. */
-export function taskOnBranch({ repo, own, others }: Scene, branch: string): TaskRecord | undefined {
-  if (currentBranch(repo, own.worktree) === branch) return undefined;
-  return others.find(({ worktree }) => worktree.branch === branch || currentBranch(repo, worktree) === branch);
+export async function taskOnBranch({ repo, own, others }: Scene, branch: string): Promise<TaskRecord | undefined> {
+  for (const task of [own, ...others]) {
+    const { worktree } = task;
+    if (task !== own && worktree.branch === branch) return task;
+    if ((await checkedOutIn(adminFolder(repo, worktree))).branch === branch) return task === own ? undefined : task;
+  }
+  return undefined;
 }
 
 /** The checkout around a folder, if it is one of this repository's. */

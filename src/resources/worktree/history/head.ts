@@ -16,30 +16,38 @@ export const inGitDir = (gitDir: string): { env: Record<string, string> } => ({
   env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir },
 });
 
+const ask = (gitDir: string, ...args: string[]): Promise<string | undefined> => askGit(gitDir, args, inGitDir(gitDir));
+
 const hasReftable = (gitDir: string): boolean => namesIn(join(gitDir, 'reftable')).length > 1;
 
 /** Whether git has left this file or folder. In a reftable, some of them are refs. */
 export async function hasMarker(gitDir: string, name: string): Promise<boolean> {
   if (entryAt(join(gitDir, name))) return true;
   if (!name.endsWith('_HEAD') || !hasReftable(gitDir)) return false;
-  return (await askGit(gitDir, ['rev-parse', '--quiet', '--verify', name], inGitDir(gitDir))) !== undefined;
+  return (await ask(gitDir, 'rev-parse', '--quiet', '--verify', name)) !== undefined;
 }
 
 /** Reads git's files where it can, because git will not open a folder that a crash has left half made. */
-export async function headOf(gitDir: string): Promise<Head> {
-  const ask = (...args: string[]): Promise<string | undefined> => askGit(gitDir, args, inGitDir(gitDir));
-  const isReftable = hasReftable(gitDir);
-  const head = isReftable
-    ? ((await ask('symbolic-ref', '--quiet', 'HEAD')) ?? (await ask('rev-parse', 'HEAD')))
+export async function checkedOutIn(gitDir: string): Promise<Pick<Head, 'branch' | 'detachedAt'>> {
+  const head = hasReftable(gitDir)
+    ? ((await ask(gitDir, 'symbolic-ref', '--quiet', 'HEAD')) ?? (await ask(gitDir, 'rev-parse', 'HEAD')))
     : readLine(join(gitDir, 'HEAD'))?.replace('ref: ', '');
+  return {
+    // That name is a placeholder, in a folder whose reftable has yet to be written.
+    branch: head?.match(/^refs\/heads\/(?!\.invalid$)(.+)/)?.[1],
+    detachedAt: head?.match(/^(?!0+$)[0-9a-f]{40,}$/)?.[0],
+  };
+}
+
+export async function headOf(gitDir: string): Promise<Head> {
+  const isReftable = hasReftable(gitDir);
   const reflog = isReftable
-    ? await ask('log', '--walk-reflogs', '--no-show-signature', '--format=%x09%gs', '--ignore-missing', 'HEAD')
+    ? await ask(gitDir, 'log', '--walk-reflogs', '--no-show-signature', '--format=%x09%gs', '--ignore-missing', 'HEAD')
     : readLine(join(gitDir, 'logs/HEAD'));
   const hasOwnRefs = isReftable || entryAt(join(gitDir, 'refs/worktree'));
-  const ownRefs = hasOwnRefs ? await ask('for-each-ref', '--format=%(objectname)', 'refs/worktree') : '';
+  const ownRefs = hasOwnRefs ? await ask(gitDir, 'for-each-ref', '--format=%(objectname)', 'refs/worktree') : '';
   return {
-    branch: head?.match(/^refs\/heads\/(.+)/)?.[1],
-    detachedAt: head?.match(/^(?!0+$)[0-9a-f]{40,}$/)?.[0],
+    ...(await checkedOutIn(gitDir)),
     left: [...(reflog?.match(/(?<=\tcheckout: moving from )[0-9a-f]{40,}(?= to )/g) ?? []), ...lines(ownRefs)],
   };
 }
