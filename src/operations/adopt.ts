@@ -1,7 +1,7 @@
-import { statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
+import { diskOf } from '../resources/worktree/absence.js';
 import { markAdopted, unmarkAdopted } from '../resources/worktree/adopted.js';
 import { headOf } from '../resources/worktree/history/head.js';
 import { isWorktreeOf, linkedGitDir } from '../resources/worktree/location.js';
@@ -88,7 +88,7 @@ async function takeIn(
   const adopted = randomId(12);
   const declared = profile.envFiles.map((file) => file.path);
   await markAdopted(path, admin, adopted, declared);
-  const place = { path, admin: basename(admin), adopted, device: statSync(path).dev, furnished: true };
+  const place = { path, admin: basename(admin), adopted, ...diskOf(path), furnished: true };
   const worktree = { ...place, branch, ownsBranch: false, start, base: null, tracks: false, untrusted: false };
   const job = await planTask(repo, { name, worktree }, progress).catch((error: unknown) => {
     unmarkAdopted(admin, adopted);

@@ -18,6 +18,8 @@ const worktree = z.object({
   tracks: z.boolean(),
   /** The disk that held the folder, once it was whole. */
   device: z.optional(z.number()),
+  /** Whether that disk is the state folder's too, by which it is known when a reboot has changed its number. */
+  isOnStateDisk: z.optional(z.boolean()),
   /** Whether its submodules are in and its checkout hook has run. */
   furnished: z.optional(z.boolean()),
   /** The saved task that the folder is made from. */

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { homePath } from '../../state/home.js';
 import type { WorktreeRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { entryAt, namesIn } from '../../system/files.js';
@@ -9,7 +10,16 @@ function nearestPresent(path: string): string {
   return entryAt(path) ? path : nearestPresent(dirname(path));
 }
 
-const isOnOtherDisk = ({ path, device }: WorktreeRecord): boolean => statSync(nearestPresent(path)).dev !== device;
+/** What a record keeps of the disk that holds a folder. APFS and btrfs may number it anew at each boot. */
+export function diskOf(path: string): { device: number; isOnStateDisk: boolean } {
+  const device = statSync(nearestPresent(path)).dev;
+  return { device, isOnStateDisk: device === statSync(nearestPresent(homePath())).dev };
+}
+
+function isOnOtherDisk({ path, device, isOnStateDisk }: WorktreeRecord): boolean {
+  const now = diskOf(path);
+  return isOnStateDisk ? !now.isOnStateDisk : now.device !== device;
+}
 
 /** A disk that is away leaves another one showing at that place, or an empty folder where it was mounted. */
 export function seemsUnmounted(worktree: WorktreeRecord): boolean {

@@ -41,7 +41,7 @@ export async function readRefs(repo: Repo, patterns: string[]): Promise<Ref[]> {
 export async function planBranch(repo: Repo, branch: string, base: string, progress: Progress): Promise<BranchPlan> {
   const local = `refs/heads/${branch}`;
   const readAll = (): Promise<Ref[]> =>
-    readRefs(repo, [`refs/heads/${branch.split('/')[0]}`, `refs/remotes/*/${branch}`, ...defaultBranchRefs]);
+    readRefs(repo, ['refs/heads', `refs/remotes/*/${branch}`, ...defaultBranchRefs]);
   let [refs] = await Promise.all([readAll(), checkBranchName(repo, branch)]);
 
   const existing = refs.find(({ name }) => name === local);
@@ -53,7 +53,9 @@ export async function planBranch(repo: Repo, branch: string, base: string, progr
     );
   }
   if (existing) return { branch, ownsBranch: false, start: existing.commit, base: null, tracks: false };
-  const clash = refs.find(({ name }) => name.startsWith(`${local}/`) || local.startsWith(`${name}/`));
+  const clash =
+    refs.find(({ name }) => name.startsWith(`${local}/`) || local.startsWith(`${name}/`)) ??
+    (await lookAlike(repo, local, refs));
   if (clash) {
     const message = `Git cannot have a branch ${branch} beside the branch ${shortName(clash.name)}.`;
     throw new IsolateError('invalid_name', message, 'Choose another name, or pass --branch.');
@@ -65,6 +67,18 @@ export async function planBranch(repo: Repo, branch: string, base: string, progr
   const remote = remotes.find(({ name }) => name.startsWith('refs/remotes/origin/')) ?? remotes[0];
   if (remote) return { branch, ownsBranch: true, start: remote.commit, base: remote.name, tracks: true };
   return { branch, ownsBranch: true, tracks: false, ...(await resolveBase(repo, base, refs)) };
+}
+
+/** On a disk that ignores case, as macOS's does, the branch that has this ref's file or folder by another spelling. */
+async function lookAlike(repo: Repo, ref: string, refs: Ref[]): Promise<Ref | undefined> {
+  const folded = (part = ''): string => part.normalize().toLowerCase();
+  const twin = refs.find(({ name }) => {
+    const [ours, theirs] = [ref.split('/'), name.split('/')];
+    const fork = ours.findIndex((part, index) => part !== theirs[index]);
+    return fork >= 0 && folded(ours[fork]) === folded(theirs[fork]);
+  });
+  const ignoresCase = twin && (await askGit(repo.path, ['config', '--type=bool', 'core.ignoreCase'])) === 'true';
+  return ignoresCase ? twin : undefined;
 }
 
 async function checkBranchName(repo: Repo, branch: string): Promise<void> {

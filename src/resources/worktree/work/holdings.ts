@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { messageOf } from '../../../errors.js';
 import { entryAt, namesIn } from '../../../system/files.js';
 import { draftSuffix } from '../../../system/write.js';
@@ -31,6 +31,9 @@ const operations = {
   BISECT_LOG: 'a bisection',
 };
 
+/** Half a file of ours, or the one that the Finder leaves in each folder that it shows. */
+const isLitter = (path: string): boolean => path.endsWith(draftSuffix) || basename(path) === '.DS_Store';
+
 /** Looks through a worktree, its submodules and the repositories inside it. A check that fails counts as work. */
 export async function holdingsOf(root: string, gitDir: string, isOurs: (path: string) => boolean): Promise<Holdings> {
   const held = nothingHeld();
@@ -49,7 +52,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
       const installed = installFolderOf(root, path);
       if (installed && held.disposable.includes(installed)) continue;
       if (installed && !holdsTracked(installed)) held.disposable.push(installed);
-      else if (!path.endsWith(draftSuffix) && !isOurs(path)) held.work.push(path);
+      else if (!isLitter(path) && !isOurs(path)) held.work.push(path);
     }
     for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
