@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { codeOf } from '../errors.js';
 import type { Progress } from '../progress.js';
-import { dropDatabase, findDatabase } from '../resources/postgres/databases.js';
+import { dropDatabase, findDatabase, listDatabases } from '../resources/postgres/databases.js';
 import { historySchema, parseComment } from '../resources/postgres/label.js';
 import { dropRole } from '../resources/postgres/roles.js';
 import { type Server, sqlStateOf, withServer } from '../resources/postgres/server.js';
@@ -43,9 +43,23 @@ export async function evictTemplates(server: Server, repoId: string): Promise<vo
   }
 }
 
-/** Drops a repository's old templates and what its killed test runs left, on whichever servers they are. */
+/** Drops what killed commands had built of templates. Such a role can log in, and may have a superuser's rights on loan. */
+export async function dropUnfinishedTemplates(server: Server, repoId: string): Promise<void> {
+  const present = (await listDatabases(server)).map(({ name }) => name);
+  for (const { name } of readRecords(repoId, 'templates', server.record)) {
+    if (present.includes(name)) continue;
+    await server.admin.ifUnlocked(name, async () => {
+      if (!(await findDatabase(server, name))) await dropTemplate(server, repoId, name);
+    });
+  }
+}
+
+/** Drops a repository's old templates and what its killed commands left, on whichever servers they are. */
 export function pruneDatabaseCaches(repoId: string, progress: Progress): Promise<void> {
-  return onEachServer(repoId, progress, (server) => evictTemplates(server, repoId));
+  return onEachServer(repoId, progress, async (server) => {
+    await dropUnfinishedTemplates(server, repoId);
+    await evictTemplates(server, repoId);
+  });
 }
 
 /** The same, but no template stays. */

@@ -1,4 +1,4 @@
-import { test } from 'vitest';
+import { expect, test } from 'vitest';
 import { drill, expectNothingLeft, expectOutline, outline, patience } from './driver.js';
 import { finishUp, migratedShop } from './support.js';
 
@@ -24,6 +24,9 @@ test('up killed while it builds the template is finished by up or down', patienc
     stride: 17,
     async finish(kill) {
       await finishUp(box, kill);
+      // The template is whole, or nothing of it is there.
+      const { databases, roles } = await outline(box);
+      expect(['/', 'isolate_template_*/isolate_template_*']).toContain(`${databases}/${roles}`);
       await expectNothingLeft(box);
     },
   });

@@ -105,7 +105,8 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
     return false;
   }
   const admin = adminFolder(repo, worktree);
-  if (entryAt(leavingFolder(worktree))) renameSync(leavingFolder(worktree), trashFolder(worktree));
+  const aside = leavingFolder(worktree);
+  if (isWorktreeOf(worktree, aside)) renameSync(aside, trashFolder(worktree));
   return withLock(repoLock(repo), async () => {
     // Only our own entry: `git worktree prune` would also drop those of worktrees on an unmounted disk.
     if (entryAt(admin)) renameSync(admin, adminTrash(repo, worktree));

@@ -1,4 +1,5 @@
 import { forgetCaches } from '../../caches/database-records.js';
+import { dropUnfinishedTemplates } from '../../caches/eviction.js';
 import { reclaimRuns } from '../../caches/runs.js';
 import { codeOf } from '../../errors.js';
 import { clusterLock, destroyCluster } from '../../resources/postgres/built-in/cluster.js';
@@ -37,6 +38,7 @@ export async function releasePostgres({ task, progress }: Job): Promise<string[]
         const own = (await listDatabases(server)).filter((entry) => belongsTo(task, postgres, entry));
         if (postgres.ownsRole) await dropRole(server, postgres.prefix);
         else for (const { name } of own) await dropDatabase(server, name);
+        await dropUnfinishedTemplates(server, task.repo.id);
         if (id !== undefined) await dropAbandoned(server, id);
         // Drafts and snapshots are parts of the databases that they are for.
         return own.map(({ name }) => name).filter((name) => !name.startsWith(`${postgres.prefix}__`));
