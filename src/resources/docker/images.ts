@@ -4,8 +4,14 @@ import type { Progress } from '../../progress.js';
 import { environmentAt, runReporting } from './cli.js';
 import { type Engine, refusal, unless } from './engine.js';
 
+/** The engine's plain `error` and `progress` are deprecated, and are to be left out. */
 const eventSchema = z.partial(
-  z.object({ id: z.string(), status: z.string(), progress: z.string(), error: z.string() }),
+  z.object({
+    id: z.string(),
+    status: z.string(),
+    progressDetail: z.nullable(z.partial(z.object({ current: z.number(), total: z.number() }))),
+    errorDetail: z.object({ message: z.string() }),
+  }),
 );
 
 export async function hasImage(engine: Engine, image: string): Promise<boolean> {
@@ -32,9 +38,10 @@ async function pull(engine: Engine, image: string, output: (line: string) => voi
   let failure: string | undefined;
   return new Promise((resolve, reject) => {
     const report = (event: unknown): void => {
-      const { id, status, progress, error } = eventSchema.parse(event);
-      failure ??= error;
-      output([id, status, progress].filter(Boolean).join(' '));
+      const { id, status, progressDetail, errorDetail } = eventSchema.parse(event);
+      failure ??= errorDetail?.message;
+      const { current = 0, total } = progressDetail ?? {};
+      output([id, status, total && `${Math.floor((100 * current) / total)}%`].filter(Boolean).join(' '));
     };
     engine.modem.followProgress(stream, (error) => (error ? reject(error) : resolve(failure)), report);
   });
