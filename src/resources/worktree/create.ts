@@ -1,4 +1,4 @@
-import { cpSync, renameSync, statSync } from 'node:fs';
+import { cpSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, isAbsolute, join, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
@@ -9,6 +9,7 @@ import { saveTask } from '../../state/tasks.js';
 import type { Variables } from '../../system/environment.js';
 import { entryAt, isWithin, namesIn } from '../../system/files.js';
 import { askGit, commitOf, git, tryGit } from '../../system/git.js';
+import { diskOf } from './absence.js';
 import { addExcludes } from './excludes.js';
 import { relink } from './links.js';
 import { adminFolder, isWorktreeOf, stagingFolder } from './location.js';
@@ -35,7 +36,7 @@ export async function ensureWorktree(job: Job, env: Variables, prefill?: Prefill
   relink(repo, worktree);
   if (worktree.furnished) return;
 
-  worktree.device = statSync(worktree.path).dev;
+  Object.assign(worktree, diskOf(worktree.path));
   saveTask(task);
   if (worktree.untrusted) return;
   await initSubmodules(job, env);
