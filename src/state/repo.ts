@@ -54,8 +54,9 @@ export const repoLock = (repo: Repo): string => join(repo.gitDir, 'isolate', 'lo
 
 export async function findRepo(cwd = '.'): Promise<Repo> {
   const questions = ['--path-format=absolute', '--git-common-dir', '--git-dir', '--show-toplevel'];
+  const isKnown = (): boolean => repoIds().some((id) => readRepoEntry(id)?.gitDir === resolve(cwd));
   // Outside a checkout, git answers the first two and then fails.
-  const { stdout, stderr } = await tryGit(resolve(cwd), ['rev-parse', ...questions]);
+  const { stdout, stderr } = await tryGit(resolve(cwd), ['rev-parse', ...questions], { isKnown });
   const [gitDir, ownGitDir, top] = stdout.split('\n');
   if (!gitDir) {
     if (!entryAt(resolve(cwd)))

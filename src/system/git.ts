@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { IsolateError } from '../errors.js';
 import { ownEnvironment, type Variables } from './environment.js';
@@ -7,6 +9,8 @@ export interface GitOptions {
   input?: string;
   /** Added to our environment. */
   env?: Variables;
+  /** For a folder that the user gave: whether git has accepted it as a repository before. */
+  isKnown?: () => boolean;
 }
 
 /** Git fails at once, where it could wait, when another git is adding a worktree or writing the config. */
@@ -21,12 +25,19 @@ const takesLocks = new Set(['branch', 'config', 'symbolic-ref', 'update-ref', 'w
 const commandIn = (args: string[]): string =>
   args.find((arg, index) => !arg.startsWith('-') && args[index - 1] !== '-c') ?? '';
 
+/** With `safe.bareRepository=explicit`, git 3's default, git overlooks a bare repository even in its own folder. */
+function allowBare(cwd: string, { isKnown = () => true }: GitOptions): string[] {
+  const isGitDir = existsSync(join(cwd, 'HEAD')) && !existsSync(join(cwd, '.git'));
+  return isGitDir && isKnown() ? ['-c', 'safe.bareRepository=all'] : [];
+}
+
 /** Runs git and leaves the judging of its status to the caller. */
 export async function tryGit(cwd: string, args: string[], options: GitOptions = {}): Promise<ProgramResult> {
   const env = { ...ownEnvironment(), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', ...options.env };
   const detached = takesLocks.has(commandIn(args));
+  const words = ['-C', cwd, ...allowBare(cwd, options), ...args];
   for (let attempt = 1; ; attempt++) {
-    const result = await runProgram('git', ['-C', cwd, ...args], { env, input: options.input, detached });
+    const result = await runProgram('git', words, { env, input: options.input, detached });
     if (result.status === 0 || attempt === 8 || !lostRace.test(result.stderr)) return result;
     await setTimeout(attempt * 20);
   }

@@ -69,12 +69,3 @@ export function follow(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): Tas
   const path = locate(repo, task) ?? task.worktree.path;
   return { ...task, repo: { ...task.repo, path: repo.path }, worktree: { ...task.worktree, path } };
 }
-
-/** The branch that is checked out. Null on a detached HEAD, and undefined when git has forgotten the worktree. */
-export function currentBranch(repo: GitDir, worktree: WorktreeRecord): string | null | undefined {
-  const head = readLine(join(adminFolder(repo, worktree), 'HEAD'));
-  if (head === undefined) return undefined;
-  const branch = /^ref: refs\/heads\/(.+)/.exec(head)?.[1] ?? null;
-  // A repository that keeps its refs in a reftable has only a placeholder in that file.
-  return branch === '.invalid' ? worktree.branch || null : branch;
-}

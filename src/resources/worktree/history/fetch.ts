@@ -45,7 +45,8 @@ export async function fetchOrigin(repo: Repo, refspecs: string[], milliseconds: 
 /** Runs a git command that uses the network, and so may hang. */
 export async function askOrigin(repo: Repo, args: string[], milliseconds: number): Promise<string> {
   const { simpleGit } = await import('simple-git');
-  const env = { ...ownEnvironment(), GIT_TERMINAL_PROMPT: '0' };
+  // Git may refuse a bare repository that it has to find by itself.
+  const env = { ...ownEnvironment(), GIT_TERMINAL_PROMPT: '0', ...(repo.bare && { GIT_DIR: repo.gitDir }) };
   const client = simpleGit({
     baseDir: repo.path,
     timeout: { block: milliseconds, stdErr: false, stdOut: false },

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import type { Job } from '../../../state/job.js';
 import { type KnownRepo, repoFolder } from '../../../state/repo.js';
 import { type SavedRecord, savedFolder, writeSaved } from '../../../state/saved.js';
@@ -17,9 +17,13 @@ import type { Holdings } from './holdings.js';
 const keepMilliseconds = 14 * 24 * 60 * 60 * 1000;
 const listedLimit = 1000;
 
+/** These are files too, unless the repository keeps its refs in a reftable. */
+const operationRefs = ['ORIG_HEAD', 'MERGE_AUTOSTASH', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'REBASE_HEAD'];
+
 /** The files in which an operation under way names the commits that it needs. */
 const operationFiles = [
-  ...['ORIG_HEAD', 'MERGE_HEAD', 'MERGE_AUTOSTASH', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'REBASE_HEAD'],
+  'MERGE_HEAD',
+  ...operationRefs,
   ...['orig-head', 'onto', 'autostash'].flatMap((name) => [`rebase-merge/${name}`, `rebase-apply/${name}`]),
 ];
 
@@ -105,9 +109,12 @@ async function stateCommit(repo: KnownRepo, admin: string): Promise<string | und
   const blobs = new Set(fields(stdout).flatMap((entry) => /^1[02]0\d+ (\w+)/.exec(entry)?.[1] ?? []));
   const input = [...blobs].map((blob) => `100644 blob ${blob}\t${blob}\n`).join('');
   const tree = await git(repo.gitDir, ['mktree', '--missing'], { input });
-  const named = new Set(operationFiles.flatMap((file) => lines(readLine(join(admin, file)))));
+  const named = [
+    ...operationFiles.flatMap((file) => lines(readLine(join(admin, file)))),
+    ...operationRefs.map((name) => `worktrees/${basename(admin)}/${name}`),
+  ];
   const walk = ['rev-list', '--no-walk', '--ignore-missing', '--stdin'];
-  const commits = named.size > 0 ? lines(await git(repo.gitDir, walk, { input: `${[...named].join('\n')}\n` })) : [];
+  const commits = lines(await git(repo.gitDir, walk, { input: `${named.join('\n')}\n` }));
   const parents = commits.flatMap((commit) => ['-p', commit]);
   return git(repo.gitDir, ['commit-tree', '--no-gpg-sign', '-m', 'Saved state', ...parents, tree], {
     env: ourIdentity,
