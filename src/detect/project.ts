@@ -67,8 +67,9 @@ export async function readProject(root: string): Promise<Project> {
   );
 
   if (top) project.packages.push(top);
+  const isListed = new Set(files);
   for (const manifest of manifests.sort()) {
-    if (manifest === 'package.json' || !files.includes(manifest)) continue;
+    if (manifest === 'package.json' || !isListed.has(manifest)) continue;
     const folder = posix.dirname(manifest);
     // Outside a workspace, a package is a part of the project only if it can be installed by itself.
     const own = workspaces.length > 0 || sideline.test(manifest) ? undefined : detectProject(join(root, folder));
@@ -84,15 +85,25 @@ export function uses(pkg: Package, ...names: string[]): boolean {
   return names.some((name) => name in pkg.dependencies || name in pkg.devDependencies);
 }
 
+const filesByPackage = new WeakMap<Project, Map<string, string[]>>();
+
 /** The files that belong to this package and to none inside it, relative to its folder. */
 export function filesOf(project: Project, pkg: Package): string[] {
-  const prefix = pkg.folder === '.' ? '' : `${pkg.folder}/`;
-  const inner = project.files
-    .filter((file) => file.endsWith('/package.json') && file.startsWith(prefix) && file !== `${prefix}package.json`)
-    .map((file) => file.slice(0, -'package.json'.length));
-  return project.files
-    .filter((file) => file.startsWith(prefix) && !inner.some((folder) => file.startsWith(folder)))
-    .map((file) => file.slice(prefix.length));
+  const sorted = filesByPackage.get(project) ?? sortIntoPackages(project.files);
+  filesByPackage.set(project, sorted);
+  return [...(sorted.get(pkg.folder) ?? [])];
+}
+
+/** Gives each file to the nearest folder above it that has a package.json, or else to the top. */
+function sortIntoPackages(files: string[]): Map<string, string[]> {
+  const folders = files.filter((file) => file.endsWith('/package.json')).map(posix.dirname);
+  const sorted = new Map(['.', ...folders].map((folder): [string, string[]] => [folder, []]));
+  for (const file of files) {
+    let folder = posix.dirname(file);
+    while (!sorted.has(folder)) folder = posix.dirname(folder);
+    sorted.get(folder)?.push(folder === '.' ? file : file.slice(folder.length + 1));
+  }
+  return sorted;
 }
 
 /** Text to search for clues. What is missing, or no readable text, holds none. */
