@@ -1,3 +1,5 @@
+import { dirname } from 'node:path';
+
 /** Every way an operation can fail, with the exit status of the command: 1 failed, 2 bad usage, 3 refused. */
 const exitStatuses = {
   usage: 2,
@@ -57,23 +59,36 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message || (codeOf(error) ?? error.name) : String(error);
 }
 
+/** The file that one of Node's errors is about. Of a copy or a move, that is the target. */
+export function pathOf(error: unknown): string | undefined {
+  const { dest, path } = Object(error) as { dest?: unknown; path?: unknown };
+  const file = dest ?? path;
+  return file === undefined ? undefined : String(file);
+}
+
+export function diskFull(cause: unknown, folder: string | undefined): IsolateError {
+  const message = `${folder ? `The disk that holds ${folder}` : 'A disk'} is full: ${messageOf(cause)}`;
+  return new IsolateError('disk_full', message, 'Free some space there, then run the command again.', { cause });
+}
+
 /** Gives any failure a code and a next step. */
 export function explain(error: unknown): IsolateError {
   const message = messageOf(error);
-  if (/no space left on device|disk quota exceeded/i.test(message) && codeOf(error) !== 'disk_full') {
-    return new IsolateError('disk_full', message, 'Free some disk space, then run the command again.', {
-      cause: error,
-    });
+  const [code = '', path] = [codeOf(error), pathOf(error)];
+  if (/no space left on device|disk quota exceeded/i.test(message) && code !== 'disk_full') {
+    return diskFull(error, path && dirname(path));
+  }
+  if (['EACCES', 'EPERM', 'EROFS'].includes(code)) {
+    const hint =
+      code === 'EROFS'
+        ? 'Mount that disk for writing, or let your sandbox write there, then run the command again.'
+        : 'Fix the permissions of that path, then run the command again.';
+    return new IsolateError('not_writable', message, hint, { cause: error });
   }
   if (error instanceof IsolateError) return error;
   if (message.includes('uv_cwd')) {
     const hint = 'Go to the main checkout with `cd`, then run the command again.';
     return new IsolateError('usage', 'The current folder no longer exists.', hint, { cause: error });
-  }
-  if (['EACCES', 'EPERM', 'EROFS'].includes(codeOf(error) ?? '')) {
-    return new IsolateError('not_writable', message, 'Fix the permissions of that path, then run the command again.', {
-      cause: error,
-    });
   }
   return new IsolateError('unexpected', message, 'Run the command again. If it fails the same way, report a bug.', {
     cause: error,

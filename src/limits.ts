@@ -14,6 +14,7 @@ export const limits = {
   nameCharacters: 200,
   /** Between the slashes of a branch's name. Git makes a file of it, with `.lock` added. */
   branchPartBytes: 250,
+  snapshotCharacters: 100,
   /** Of all repositories under one `ISOLATE_HOME`. */
   tasks: 1000,
 } as const;

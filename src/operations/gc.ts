@@ -9,6 +9,7 @@ import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
 import { adminFolder, isWorktreeOf, lockOn } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../state/repo.js';
+import { refuseNewerState } from '../state/store.js';
 import { recordPath } from '../state/tasks.js';
 import { entryAt } from '../system/files.js';
 import { releaseUnusedServers } from '../task/databases/release.js';
@@ -41,6 +42,7 @@ const units: Record<string, number> = { s: 1e3, m: 60e3, h: 3600e3, d: 86400e3, 
 export async function gc(options: GcOptions = {}): Promise<GcResult> {
   const { dryRun } = options;
   const maxIdle = options.olderThan === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(options.olderThan);
+  refuseNewerState();
   const progress = new Progress(options.onProgress);
   const here = await repoAround(options.cwd);
   if (options.force && !options.global && here) {

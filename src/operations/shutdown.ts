@@ -10,6 +10,7 @@ import { dataFolder, postmasterOf } from '../resources/postgres/built-in/running
 import { Session } from '../resources/postgres/server.js';
 import { type Cluster, readClusters } from '../state/clusters.js';
 import { withLock } from '../state/locks.js';
+import { refuseNewerState } from '../state/store.js';
 import { readTasks } from '../state/tasks.js';
 import { together } from '../system/async.js';
 import { entryAt } from '../system/files.js';
@@ -27,6 +28,7 @@ export interface ShutdownResult {
 
 /** Stops every process that isolate runs. Data stays, and the next command restarts what it needs. */
 export async function shutdown(options: Options = {}): Promise<ShutdownResult> {
+  refuseNewerState();
   const progress = new Progress(options.onProgress);
   await endBackground();
   await sweepSpares(progress);

@@ -4,6 +4,7 @@ import * as z from 'zod/mini';
 import { explain, IsolateError } from '../errors.js';
 import { ifPresent, namesIn } from '../system/files.js';
 import { writeWhole } from '../system/write.js';
+import { homePath } from './home.js';
 
 /** The version of everything under `ISOLATE_HOME`. */
 const format = 1;
@@ -22,7 +23,7 @@ export function readState<Schema extends z.ZodMiniType>(path: string, schema: Sc
   throw new IsolateError(
     'state_too_new',
     `${path} was written by a newer version of isolate, and was left as it is.`,
-    'Upgrade: npm install --global worktree-isolation',
+    'Upgrade isolate, or give this version a state folder of its own with ISOLATE_HOME.',
   );
 }
 
@@ -45,6 +46,22 @@ export function statesIn(folder: string): string[] {
   return namesIn(folder)
     .filter((name) => name.endsWith('.json'))
     .map((name) => join(folder, name));
+}
+
+/**
+ * Comes before any change. What a newer version stored may depend on any server, template, port or ref of ours,
+ * so while one such file is there, nothing can be proved to be unused.
+ */
+export function refuseNewerState(): void {
+  const inside = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+  const repos = inside(homePath('repos'));
+  const saved = repos.flatMap((repo) => inside(join(repo, 'saved')));
+  const folders = [homePath('postgres'), homePath('trash'), ...repos, ...repos.flatMap(inside), ...saved];
+  for (const path of folders.flatMap(statesIn)) {
+    tryState(path, versioned, (error) => {
+      if (error.code === 'state_too_new') throw error;
+    });
+  }
 }
 
 /** Replaces the file in one step, readable by its user alone. */

@@ -20,6 +20,9 @@ export function entryAt(path: string): Stats | undefined {
   return ifPresent(() => lstatSync(path));
 }
 
+/** The path itself, or else the closest folder above it that exists. */
+export const nearestPresent = (path: string): string => (entryAt(path) ? path : nearestPresent(dirname(path)));
+
 export function namesIn(folder: string): string[] {
   return ifPresent(() => readdirSync(folder)) ?? [];
 }

@@ -16,6 +16,9 @@ export function writeWhole(path: string, text: string | Buffer, modes: { file?: 
   try {
     writeFileSync(draft, text, { mode: modes.file, flush: true });
     renameSync(draft, path);
+  } catch (error) {
+    // Node names the file when it cannot be opened, and not when it cannot be written.
+    throw Object.assign(error as Error, { path });
   } finally {
     rmSync(draft, { force: true });
   }

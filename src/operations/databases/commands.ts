@@ -1,5 +1,6 @@
 import { saveEdition } from '../../caches/copies.js';
 import { IsolateError } from '../../errors.js';
+import { limits } from '../../limits.js';
 import { dropDatabase, sizeOf } from '../../resources/postgres/databases.js';
 import { databaseName } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
@@ -74,8 +75,12 @@ export function pullDatabase(options: DatabaseOptions = {}): Promise<DatabaseRes
 
 export async function snapshotDatabase(options: SnapshotOptions = {}): Promise<DatabaseResult> {
   const { snapshot } = options;
-  if (snapshot !== undefined && !/^\P{C}{1,100}$/u.test(snapshot)) {
-    throw new IsolateError('invalid_name', 'A snapshot cannot have that name.', 'Use 1 to 100 printable characters.');
+  if (snapshot !== undefined && (!/^\P{C}+$/u.test(snapshot) || [...snapshot].length > limits.snapshotCharacters)) {
+    throw new IsolateError(
+      'invalid_name',
+      'A snapshot cannot have that name.',
+      `Use 1 to ${limits.snapshotCharacters} printable characters.`,
+    );
   }
   return onDatabase(options, async (site, key) => {
     const entry = await findOwn(site, databaseName(site.postgres, key));

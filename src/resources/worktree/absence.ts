@@ -3,12 +3,8 @@ import { basename, dirname, join } from 'node:path';
 import { homePath } from '../../state/home.js';
 import type { WorktreeRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
-import { entryAt, namesIn } from '../../system/files.js';
+import { entryAt, namesIn, nearestPresent } from '../../system/files.js';
 import { isListed, isWorktreeOf, linkedGitDir } from './location.js';
-
-function nearestPresent(path: string): string {
-  return entryAt(path) ? path : nearestPresent(dirname(path));
-}
 
 /** What a record keeps of the disk that holds a folder. APFS and btrfs may number it anew at each boot. */
 export function diskOf(path: string): { device: number; isOnStateDisk: boolean } {

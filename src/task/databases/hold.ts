@@ -3,6 +3,7 @@ import type { EnvFiles } from '../../resources/env/files.js';
 import { isWorktreeOf } from '../../resources/worktree/location.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
+import { refuseNewerState } from '../../state/store.js';
 import { saveTask } from '../../state/tasks.js';
 import { requireTask, withTask } from '../open.js';
 import type { Site } from './site.js';
@@ -12,6 +13,7 @@ import type { Site } from './site.js';
  * since its data may be the cause. Steps take a task out of use while they run, and here it comes back after them.
  */
 export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => Promise<T>): Promise<T> {
+  refuseNewerState();
   const held = async (found: TaskRecord | undefined): Promise<T> => {
     const task = found ?? requireTask(opened.repo, opened.task.name);
     const { name, postgres, state, worktree } = task;

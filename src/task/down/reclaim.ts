@@ -4,6 +4,7 @@ import { Progress } from '../../progress.js';
 import { wasRemoved } from '../../resources/worktree/absence.js';
 import type { TaskRecord } from '../../state/record.js';
 import { findRepo, type Repo } from '../../state/repo.js';
+import { refuseNewerState } from '../../state/store.js';
 import { readTasks } from '../../state/tasks.js';
 import { namesIn } from '../../system/files.js';
 
@@ -14,6 +15,7 @@ export function reclaimSoon(repo: Repo): void {
 
 /** The worker's job. */
 export async function reclaim(cwd: string): Promise<void> {
+  refuseNewerState();
   const repo = await findRepo(cwd);
   if (repo.id === undefined) return;
   const { sweep } = await import('./sweep.js');
