@@ -58,6 +58,27 @@ export function commitOf(cwd: string, ref: string): Promise<string | undefined> 
   return askGit(cwd, ['rev-parse', '--quiet', '--verify', '--end-of-options', `${ref}^{commit}`]);
 }
 
+/** The options that give one call these settings, over the user's. */
+export const withSettings = (...settings: string[]): string[] => settings.flatMap((setting) => ['-c', setting]);
+
+/** Runs git on a git folder whose checkout may be gone. */
+export const inGitDir = (gitDir: string): { env: Record<string, string> } => ({
+  env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir },
+});
+
+/** Commits that git makes for us must not depend on the user's name being set, or ask for their key. */
+export const ourIdentity = {
+  GIT_AUTHOR_NAME: 'isolate',
+  GIT_AUTHOR_EMAIL: 'isolate@localhost',
+  GIT_COMMITTER_NAME: 'isolate',
+  GIT_COMMITTER_EMAIL: 'isolate@localhost',
+};
+
+export const shortName = (ref: string): string => ref.replace(/^refs\/(heads|remotes|tags)\//, '');
+
+/** The input for `-z --stdin`. */
+export const asFields = (paths: string[]): string => paths.map((path) => `${path}\0`).join('');
+
 /** Splits the output of `-z`. */
 export function fields(output = ''): string[] {
   return output.split('\0').filter(Boolean);

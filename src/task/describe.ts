@@ -7,6 +7,7 @@ import { adminFolder } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import type { Repo } from '../state/repo.js';
+import { shortName } from '../system/git.js';
 import type { SystemProcess } from '../system/process-table.js';
 import type { TaskInfo, TaskSummary } from '../types.js';
 import { stateOf } from './health.js';
@@ -28,7 +29,7 @@ export async function summarise(
     repo: task.repo.path,
     path: worktree.path,
     branch: detachedAt ? null : (branch ?? worktree.branch),
-    base: worktree.base?.replace(/^refs\/(heads|remotes|tags)\//, '') ?? null,
+    base: worktree.base && shortName(worktree.base),
     state: await stateOf(task),
     createdAt,
     ports: ports.named,

@@ -7,7 +7,7 @@ import { withLock } from '../../state/locks.js';
 import { type KnownRepo, repoLock } from '../../state/repo.js';
 import { forgetSpare, type SpareCheckout, saveSpare } from '../../state/spares.js';
 import { entryAt, isWithin } from '../../system/files.js';
-import { fields, git } from '../../system/git.js';
+import { fields, git, withSettings } from '../../system/git.js';
 import { randomId } from '../../system/hash.js';
 import { throwAway } from '../trash.js';
 import { handoverLock } from './claim-checkout.js';
@@ -52,9 +52,8 @@ export async function makeCheckout(order: Order, withInstall = order.mayInstall)
   saveSpare(repo.id, spare);
 
   const env = { GIT_DIR: repo.gitDir, GIT_WORK_TREE: files, GIT_INDEX_FILE: join(folder, 'index') };
-  const settings = ['core.splitIndex=false', 'core.fsmonitor=false', 'core.untrackedCache=false'];
-  const inSpare = (...args: string[]): Promise<string> =>
-    git(files, [...settings.flatMap((setting) => ['-c', setting]), ...args], { env });
+  const settings = withSettings('core.splitIndex=false', 'core.fsmonitor=false', 'core.untrackedCache=false');
+  const inSpare = (...args: string[]): Promise<string> => git(files, [...settings, ...args], { env });
   try {
     await withLock(repoLock(repo), async () => mkdirSync(files, { recursive: true }));
     checkRoom(folder);

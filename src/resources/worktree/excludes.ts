@@ -5,7 +5,7 @@ import { withLock } from '../../state/locks.js';
 import { type Repo, repoLock } from '../../state/repo.js';
 import { readTasks, saveTask } from '../../state/tasks.js';
 import { ifPresent } from '../../system/files.js';
-import { askGit, fields } from '../../system/git.js';
+import { asFields, askGit, fields } from '../../system/git.js';
 import { writeWhole } from '../../system/write.js';
 
 const marker = '# isolate: generated for a task';
@@ -13,7 +13,7 @@ const marker = '# isolate: generated for a task';
 /** Keeps generated files out of `git status` where the project does not ignore them itself. */
 export async function hideFromGit(job: Job, paths: string[]): Promise<void> {
   if (paths.length === 0) return;
-  const input = paths.map((path) => `./${path}\0`).join('');
+  const input = asFields(paths.map((path) => `./${path}`));
   const output = await askGit(job.task.worktree.path, ['check-ignore', '-z', '--stdin'], { input });
   const ignored = new Set(fields(output));
   // A line that is there for another task must stay for this one too.

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { TaskRecord } from '../../state/record.js';
 import { taskFolder } from '../../state/tasks.js';
 import { entryAt, namesIn } from '../../system/files.js';
-import { fields, tryGit } from '../../system/git.js';
+import { fields, tryGit, withSettings } from '../../system/git.js';
 import { copyIndex } from './index-file.js';
 import { linkedGitDir } from './location.js';
 
@@ -13,16 +13,8 @@ import { linkedGitDir } from './location.js';
  */
 export async function countChanges(task: TaskRecord): Promise<number | null> {
   try {
-    const status = [
-      '-c',
-      'core.splitIndex=false',
-      '-c',
-      'core.hooksPath=/dev/null',
-      'status',
-      '--porcelain',
-      '-z',
-      '--no-renames',
-    ];
+    const settings = withSettings('core.splitIndex=false', 'core.hooksPath=/dev/null');
+    const status = [...settings, 'status', '--porcelain', '-z', '--no-renames'];
     const env = { GIT_INDEX_FILE: copyOfIndex(task) };
     // Git would lock and refresh the indexes of submodules too.
     const result = await tryGit(task.worktree.path, [...status, '--ignore-submodules=dirty'], { env });

@@ -3,7 +3,7 @@ import { limits } from '../../../limits.js';
 import type { Progress } from '../../../progress.js';
 import type { WorktreeRecord } from '../../../state/record.js';
 import type { Repo } from '../../../state/repo.js';
-import { askGit, commitOf, git, lines, tryGit } from '../../../system/git.js';
+import { askGit, commitOf, git, lines, shortName, tryGit } from '../../../system/git.js';
 import { refreshOrigin } from './fetch.js';
 
 export type BranchPlan = Pick<WorktreeRecord, 'branch' | 'ownsBranch' | 'start' | 'base' | 'tracks'>;
@@ -26,8 +26,6 @@ export const mergeTargets = (base: string | null): string[] => [
   'refs/heads/master',
   ...(base?.startsWith('refs/') ? [base] : []),
 ];
-
-export const shortName = (ref: string): string => ref.replace(/^refs\/(heads|remotes|tags)\//, '');
 
 export async function readRefs(repo: Repo, patterns: string[]): Promise<Ref[]> {
   const format = '--format=%(refname)%00%(objectname)%00%(symref)%00%(worktreepath)';

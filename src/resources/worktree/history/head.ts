@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { entryAt, namesIn, readLine } from '../../../system/files.js';
-import { askGit, git, lines } from '../../../system/git.js';
+import { askGit, git, inGitDir, lines } from '../../../system/git.js';
 
 /** What one git folder alone knows of history, and so what goes with it. */
 export interface Head {
@@ -10,11 +10,6 @@ export interface Head {
   /** Each commit at which a detached HEAD was left, and those of the worktree's private refs. */
   left: string[];
 }
-
-/** Runs git on a git folder whose checkout may be gone. */
-export const inGitDir = (gitDir: string): { env: Record<string, string> } => ({
-  env: { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir },
-});
 
 const ask = (gitDir: string, ...args: string[]): Promise<string | undefined> => askGit(gitDir, args, inGitDir(gitDir));
 

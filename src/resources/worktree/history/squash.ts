@@ -1,13 +1,5 @@
 import type { Repo } from '../../../state/repo.js';
-import { askGit, git, lines } from '../../../system/git.js';
-
-/** Commits that git makes for us must not depend on the user's name being set, or ask for their key. */
-export const ourIdentity = {
-  GIT_AUTHOR_NAME: 'isolate',
-  GIT_AUTHOR_EMAIL: 'isolate@localhost',
-  GIT_COMMITTER_NAME: 'isolate',
-  GIT_COMMITTER_EMAIL: 'isolate@localhost',
-};
+import { askGit, git, lines, ourIdentity } from '../../../system/git.js';
 
 /** Whether the target has the branch's changes as other commits: all in one, or one for each. */
 export async function isSquashedInto(repo: Repo, tip: string, target: string): Promise<boolean> {

@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import type { Repo } from '../../../state/repo.js';
 import { together } from '../../../system/async.js';
 import type { Variables } from '../../../system/environment.js';
-import { fields, git } from '../../../system/git.js';
-import { ourIdentity } from '../history/squash.js';
+import { asFields, fields, git, ourIdentity, withSettings } from '../../../system/git.js';
 import type { Touched } from './touched.js';
 
 /** The files at which git's merge of each pair would stop, uncommitted changes included. Undefined before git 2.39. */
@@ -45,15 +44,9 @@ export async function conflictsBetween(
 async function snapshot({ path, head, uncommitted }: Touched, scratch: Variables): Promise<string> {
   if (uncommitted.length === 0) return head;
   const env = { ...scratch, ...ourIdentity };
-  const quietly = ['core.hooksPath=/dev/null', 'core.splitIndex=false', 'core.fsmonitor=false'].flatMap((setting) => [
-    '-c',
-    setting,
-  ]);
+  const quietly = withSettings('core.hooksPath=/dev/null', 'core.splitIndex=false', 'core.fsmonitor=false');
   const run = (args: string[], input?: string): Promise<string> => git(path, [...quietly, ...args], { env, input });
   await run(['read-tree', head]);
-  await run(
-    ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'],
-    uncommitted.map((file) => `${file}\0`).join(''),
-  );
+  await run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], asFields(uncommitted));
   return run(['commit-tree', '--no-gpg-sign', '-m', 'Uncommitted', '-p', head, await run(['write-tree'])]);
 }

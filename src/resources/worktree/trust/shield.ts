@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { WorktreeRecord } from '../../../state/record.js';
 import { type Repo, shieldName } from '../../../state/repo.js';
 import { entryAt } from '../../../system/files.js';
-import { askGit, fields, git, tryGit } from '../../../system/git.js';
+import { asFields, askGit, fields, git, tryGit } from '../../../system/git.js';
 import { writeWhole } from '../../../system/write.js';
 
 /** Git copies the main checkout's own settings to each new worktree, where they outrank the repository's. */
@@ -49,7 +49,7 @@ export async function unfilteredFiles(repo: Repo, { path }: WorktreeRecord): Pro
 export async function checkOutAgain({ path }: WorktreeRecord, files: string[]): Promise<void> {
   if (files.length === 0) return;
   for (const file of files) rmSync(join(path, file), { force: true });
-  await git(path, ['checkout-index', '--index', '-z', '--stdin'], { input: files.map((file) => `${file}\0`).join('') });
+  await git(path, ['checkout-index', '--index', '-z', '--stdin'], { input: asFields(files) });
 }
 
 async function filtersOf(repo: Repo): Promise<string[]> {

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Variables } from '../../../system/environment.js';
 import { entryAt } from '../../../system/files.js';
-import { fields, git } from '../../../system/git.js';
+import { asFields, fields, git, withSettings } from '../../../system/git.js';
 import { copyIndex } from '../index-file.js';
 
 export interface Changes {
@@ -17,13 +17,13 @@ export interface Changes {
 }
 
 /** Settings with which a user trades the truth of `git status` for its speed. */
-const trustNothing = [
+const trustNothing = withSettings(
   'core.fsmonitor=false',
   'core.untrackedCache=false',
   'core.ignoreStat=false',
   'core.trustctime=true',
   'core.checkStat=default',
-].flatMap((setting) => ['-c', setting]);
+);
 
 /** What differs in a checkout, whatever the user's settings and the index's flags would hide. */
 export async function changesIn(checkout: string, gitDir: string): Promise<Changes> {
@@ -69,7 +69,7 @@ async function statusWithout(
   const env = { ...own, GIT_INDEX_FILE: join(scratch, 'index') };
   try {
     copyIndex(join(own.GIT_DIR, 'index'), env.GIT_INDEX_FILE);
-    const input = flagged.map((path) => `${path}\0`).join('');
+    const input = asFields(flagged);
     for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) {
       await git(checkout, [...trustNothing, 'update-index', flag, '-z', '--stdin'], { env, input });
     }

@@ -6,11 +6,9 @@ import { type KnownRepo, repoFolder } from '../../../state/repo.js';
 import { type SavedRecord, savedFolder, writeSaved } from '../../../state/saved.js';
 import { readTasks } from '../../../state/tasks.js';
 import { entryAt, isWithin, namesIn, readLine } from '../../../system/files.js';
-import { fields, git, lines, tryGit } from '../../../system/git.js';
+import { fields, git, inGitDir, lines, ourIdentity, tryGit } from '../../../system/git.js';
 import { copyTree } from '../../../system/tree.js';
 import type { History } from '../history/commits.js';
-import { inGitDir } from '../history/head.js';
-import { ourIdentity } from '../history/squash.js';
 import { adminFolder, isWorktreeOf } from '../location.js';
 import type { Holdings } from './holdings.js';
 
