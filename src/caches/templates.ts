@@ -15,7 +15,8 @@ import {
 import { type History, parseComment } from '../resources/postgres/label.js';
 import { buildWithRights, type Target } from '../resources/postgres/migrations/rights.js';
 import { putRole } from '../resources/postgres/roles.js';
-import { identifier, type Server } from '../resources/postgres/server.js';
+import type { Server } from '../resources/postgres/server.js';
+import { identifier } from '../resources/postgres/session.js';
 import { serverKey, urlFor } from '../resources/postgres/urls.js';
 import { readRepoEntry } from '../state/repo.js';
 import { hash, randomId } from '../system/hash.js';

@@ -7,7 +7,7 @@ import { recallForwards } from '../processes/forward.js';
 import { Progress } from '../progress.js';
 import { adminUrl, clusterLock, destroyCluster, stopCluster } from '../resources/postgres/built-in/cluster.js';
 import { dataFolder, postmasterOf } from '../resources/postgres/built-in/running.js';
-import { Session } from '../resources/postgres/server.js';
+import { Session } from '../resources/postgres/session.js';
 import { type Cluster, readClusters } from '../state/clusters.js';
 import { withLock } from '../state/locks.js';
 import { refuseNewerState } from '../state/store.js';

@@ -1,6 +1,7 @@
 import { createDatabase, dropDatabase, renaming } from '../../resources/postgres/databases.js';
 import { dropRole, loginWith, putRole } from '../../resources/postgres/roles.js';
-import { identifier, type Server } from '../../resources/postgres/server.js';
+import type { Server } from '../../resources/postgres/server.js';
+import { identifier } from '../../resources/postgres/session.js';
 import { draftName, partsOf, serverKey } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
 import type { PostgresRecord } from '../../state/record.js';

@@ -7,7 +7,8 @@ import { applySettings, replaceMarkedRoles, type Setting, settingsOf } from './i
 import { diagnose } from './migrations/refusals.js';
 import type { Target } from './migrations/rights.js';
 import { roleExists, roleMark } from './roles.js';
-import { identifier, type Server, Session } from './server.js';
+import type { Server } from './server.js';
+import { identifier, Session } from './session.js';
 import { partsOf } from './urls.js';
 
 /** A newer pg_restore sets parameters that an older server lacks, and an extension that was there is not ours to describe. */

@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
 import { undisturbed } from './disconnect.js';
 import { copyGrants, copySettings, handOver } from './inherit.js';
-import { identifier, inDatabase, literal, type Server, sqlStateOf } from './server.js';
+import { inDatabase, type Server } from './server.js';
+import { identifier, literal, sqlStateOf } from './session.js';
 
 const entrySchema = z.object({
   name: z.string(),

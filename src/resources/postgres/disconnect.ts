@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { until } from '../../system/async.js';
-import { type Server, Session } from './server.js';
+import type { Server } from './server.js';
+import { Session } from './session.js';
 
 /** Ends the sessions in databases of ours. Says whether there were any. */
 export async function disconnect(session: Session, names: string[]): Promise<boolean> {

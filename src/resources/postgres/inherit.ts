@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Source } from './databases.js';
-import { identifier, inDatabase, literal, type Server, type Session } from './server.js';
+import { inDatabase, type Server } from './server.js';
+import { identifier, literal, type Session } from './session.js';
 
 const settingSchema = z.object({ forRole: z.boolean(), setting: z.string() });
 export type Setting = z.output<typeof settingSchema>;

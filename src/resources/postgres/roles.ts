@@ -2,7 +2,8 @@ import { createHash, createHmac, pbkdf2Sync, randomBytes } from 'node:crypto';
 import * as z from 'zod/mini';
 import { until } from '../../system/async.js';
 import { dropDatabase, listDatabases } from './databases.js';
-import { identifier, inDatabase, literal, type Server } from './server.js';
+import { inDatabase, type Server } from './server.js';
+import { identifier, literal } from './session.js';
 
 /** The comment on each role of ours. */
 export const roleMark = 'Made by isolate';

@@ -7,8 +7,6 @@ import { ensureRunning } from './built-in/wake.js';
 import { Session, sqlStateOf } from './session.js';
 import { urlFor } from './urls.js';
 
-export { identifier, literal, Session, sqlStateOf } from './session.js';
-
 const factsSchema = z.object({
   version: z.number(),
   user: z.string(),

@@ -1,7 +1,7 @@
 import { explain } from '../../../errors.js';
 import { taskVariables } from '../../../resources/env/variables.js';
 import { createDatabase, dropDatabase } from '../../../resources/postgres/databases.js';
-import { Session } from '../../../resources/postgres/server.js';
+import { Session } from '../../../resources/postgres/session.js';
 import type { TaskRecord } from '../../../state/record.js';
 import { without } from '../../../system/environment.js';
 import { fingerprint } from '../../../system/inputs.js';

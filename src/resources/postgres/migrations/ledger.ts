@@ -1,7 +1,7 @@
 import { basename, dirname } from 'node:path';
 import * as z from 'zod/mini';
 import { hash } from '../../../system/hash.js';
-import type { Session } from '../server.js';
+import type { Session } from '../session.js';
 import { type Migrations, runnable } from './appended.js';
 
 /** One migration that a tool has noted as applied. */

@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import type { Progress } from '../../../progress.js';
 import { randomId } from '../../../system/hash.js';
 import { dropRole, roleMark } from '../roles.js';
-import { identifier, inDatabase, type Server } from '../server.js';
+import { inDatabase, type Server } from '../server.js';
+import { identifier } from '../session.js';
 import { ownServerHint, Refusal } from './refusals.js';
 
 /** A database that a step works on, and the role that it connects as. */
