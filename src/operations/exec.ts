@@ -40,7 +40,7 @@ async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
   await Promise.all([wake(job, options), reportStale(job)]);
   // A caller who is in the task already stays in the same folder of it.
   const cwd = job.repo.checkout === job.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
-  const launch = launchOf(job.task, {
+  const launch = await launchOf(job.task, {
     run: options.command,
     role,
     cwd,

@@ -30,12 +30,12 @@ export interface Launch {
 }
 
 /** The one place that decides how a command runs in a task. */
-export function launchOf(task: TaskRecord, command: Command): Launch {
+export async function launchOf(task: TaskRecord, command: Command): Promise<Launch> {
   const { run, role } = command;
   const viewpoint = { inside: true, ...command.viewpoint };
   const values = valuesOf(task, viewpoint);
   const cwd = resolve(task.worktree.path, expand(command.cwd ?? '.', values));
-  const bound = typeof run === 'string' ? bindReferences(run, values) : undefined;
+  const bound = typeof run === 'string' ? await bindReferences(run, values) : undefined;
   const [file = '', ...args] = bound ? ['/bin/sh', '-c', bound.script] : run;
   const extra = { PWD: cwd, ...expandAll(command.env ?? {}, values), ...bound?.variables };
   if (task.docker && isInside(task, viewpoint)) {

@@ -15,7 +15,7 @@ const tailLines = 20;
 /** Runs a command of the profile to its end, with its output in the step's log. */
 export function runStep({ task, progress }: Job, name: string, command: Omit<Command, 'role'>): Promise<void> {
   return progress.step(name, async (output) => {
-    const { file, args, cwd, env } = launchOf(task, { ...command, role: 'step' });
+    const { file, args, cwd, env } = await launchOf(task, { ...command, role: 'step' });
     const log = taskFolder(task, 'logs', `${name.replace(/\W+/g, '-')}.log`);
     const { write, close } = openLog(log);
     const passwords = passwordsOf(task, command.viewpoint);

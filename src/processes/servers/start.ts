@@ -136,7 +136,7 @@ async function launch(task: TaskRecord, name: string, server: DevServer): Promis
   log.close();
   const env = { ...(port && { PORT: `\${ports.${server.port}}` }), ...server.env };
   const orders: Orders = {
-    launch: launchOf(task, { run: server.run, cwd: server.cwd, env, role }),
+    launch: await launchOf(task, { run: server.run, cwd: server.cwd, env, role }),
     log: serverLog(task, name),
     failureFile: failureFile(task, name),
     passwords: passwordsOf(task),
