@@ -22,6 +22,7 @@ export async function readByAll(box, cwd) {
     vite: await node('-e', `import('${vite}').then((v) => console.log(JSON.stringify(v.loadEnv('dev', '.', ''))))`),
     node: await node('--env-file=.env.local', ...printEnv),
     sh: await envOf(box, cwd, 'sh', ['-c', source, 'sh', ...printEnv]),
-    bash: await envOf(box, cwd, 'bash', ['-c', source, 'bash', ...printEnv]),
+    bash: await envOf(box, cwd, 'bash', ['--norc', '-c', source, 'bash', ...printEnv]),
+    zsh: await envOf(box, cwd, 'zsh', ['-fc', source, 'zsh', ...printEnv]),
   };
 }

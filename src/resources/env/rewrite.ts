@@ -6,9 +6,12 @@ const blockStart = '# >>> isolate: these lines are rewritten by `isolate up`';
 const blockEnd = '# <<< isolate';
 const block = /^# >>> isolate\b.*\n[\s\S]*?^# <<< isolate.*\n?/m;
 
-/** One assignment, to the end of its value, which quotes may carry over several lines. */
+/**
+ * One assignment, to the end of its value, which quotes may carry over several lines.
+ * A `#` with no space before it may be meant as part of the value, so that goes on up to the next comment.
+ */
 const assignment =
-  /^([^\S\n]*(?:export[^\S\n]+)?)([\w.-]+)(?:[^\S\n]*=|:[^\S\n])[^\S\n]*(?:(['"`])(?:\\\3|(?!\3)[\s\S])*\3(?=[^\S\n]*(?:#|$))|(?:[^#\n]*[^#\s])?)(?:#\S*)?/gm;
+  /^([^\S\n]*(?:export[^\S\n]+)?)([\w.-]+)(?:[^\S\n]*=|:(?=[^\S\n]))(?:[^\S\n]*(?![\s#])(?:(['"`])(?:\\\3|(?!\3)[\s\S])*\3(?=[^\S\n]*(?:#|$))|[^#\n]*[^#\s]))?(?:#\S*(?:[^\S\n]+[^#\s]\S*)*)?/gm;
 
 /** Node 20 takes the spaces before a comment, or on an empty line, as the start of the next key. */
 const assignmentOrIndent = new RegExp(`${assignment.source}|^[^\\S\\n]+(?=#|$)`, 'gm');

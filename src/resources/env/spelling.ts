@@ -1,8 +1,13 @@
 import { IsolateError } from '../../errors.js';
+import { zshExpands } from '../../system/shell.js';
 
 /** A line that dotenv, Next, Vite, Node and the shell all read back as `value`. */
 export function envLine(key: string, value: string): string {
-  if (/^[\w./:@%+,=?-]*$/.test(value)) return `${key}=${value}`;
+  if (/^# (>>>|<<<) isolate/m.test(value)) {
+    const message = `The value of ${key} has a line like those that mark the task's block in an env file.`;
+    throw new IsolateError('invalid_profile', message, 'Take that line out.');
+  }
+  if (/^[\w./:@%+,=?-]*$/.test(value) && !zshExpands(value)) return `${key}=${value}`;
   // Next and Vite expand `$name` even inside single quotes, and no escape for it works in all the readers.
   if (!/\$[\w{(]|\\\$|[\r\0]/.test(value)) {
     if (!value.includes("'") && !value.endsWith('\\')) return `${key}='${value}'`;
