@@ -18,7 +18,11 @@ export function tasksOf(repo: Repo, onUnreadable?: (error: IsolateError) => void
 
 export function taskNamed(repo: Repo, name: string): TaskRecord | undefined {
   const task = repo.id === undefined ? undefined : readTask(repo.id, slugOf(name));
-  // The name of a task's folder finds it too.
+  // The name of a task's folder finds it too, but no other name that has the same slug.
+  if (task && name !== task.name && name !== task.slug) {
+    const message = `${name} would have the same folder as the task ${task.name}.`;
+    throw new IsolateError('invalid_name', message, 'Choose another name.');
+  }
   return task && follow(repo, task);
 }
 
