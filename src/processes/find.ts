@@ -1,5 +1,5 @@
 import type { TaskRecord } from '../state/record.js';
-import { roleIn, tagVariable } from '../state/tags.js';
+import { isServerRole, roleIn, tagVariable } from '../state/tags.js';
 import { listProcesses, type SystemProcess } from '../system/process-table.js';
 import { socketsOf } from '../system/sockets.js';
 
@@ -36,7 +36,7 @@ export function allProcessesOf(task: TaskRecord, table: SystemProcess[]): TaskPr
     roles.set(entry.pid, undefined);
     // An orphan whose variables are hidden or gone is still in the process group of its server's supervisor.
     const leader = byPid.get(entry.group);
-    const ofGroup = leader && roleOf(leader)?.startsWith('process/') && isSupervisor(leader) ? leader : undefined;
+    const ofGroup = leader && isServerRole(roleOf(leader)) && isSupervisor(leader) ? leader : undefined;
     const inherited = roleOf(byPid.get(entry.parent)) ?? roleOf(ofGroup);
     const tag = entry.variable(tagVariable);
     // A shell that took its variables from `isolate env` has the task's id and no tag.
@@ -44,7 +44,7 @@ export function allProcessesOf(task: TaskRecord, table: SystemProcess[]): TaskPr
     let role = tag === undefined ? untagged : roleIn(task, tag);
     // Dev servers open browsers and editors too, but a server that `isolate` starts from one of those is no person's.
     const isUnderPersonal = inherited === 'personal' && !isSupervisor(entry);
-    const mayBePersonal = role === 'exec' || role?.startsWith('process/');
+    const mayBePersonal = role === 'exec' || isServerRole(role);
     if (role === 'shell' || (mayBePersonal && (isUnderPersonal || isPersonal(entry)))) role = 'personal';
     roles.set(entry.pid, role);
     return role;

@@ -4,6 +4,10 @@ import type { TaskRecord } from './record.js';
 /** Why a process runs: for a step, for `exec`, as a person's shell, or as the dev server of that name. */
 export type Role = 'step' | 'exec' | 'shell' | `process/${string}`;
 
+export const serverRole = (name: string): Role => `process/${name}`;
+export const serverIn = (role: string | undefined): string | undefined => role?.match(/^process\/(.*)/)?.[1];
+export const isServerRole = (role: string | undefined): boolean => serverIn(role) !== undefined;
+
 /**
  * A process is a task's when it carries this variable. Unlike a pid, the tag cannot pass to another program,
  * and unlike a process group, a server does not lose it by detaching.

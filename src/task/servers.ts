@@ -1,9 +1,8 @@
 import { IsolateError } from '../errors.js';
 import { allProcessesOf } from '../processes/find.js';
-import { roleOf } from '../processes/servers/files.js';
 import { withNeeds } from '../profile/processes.js';
 import type { Job } from '../state/job.js';
-import { tagVariable } from '../state/tags.js';
+import { serverRole, tagVariable } from '../state/tags.js';
 import { listProcesses } from '../system/process-table.js';
 import { didYouMean } from '../system/suggest.js';
 import type { TaskOptions } from '../types.js';
@@ -52,7 +51,7 @@ export async function refuseOwnStart({ task }: Job, names: string[]): Promise<vo
   const { processes } = task.profile;
   const role = allProcessesOf(task, await listProcesses()).find(({ pid }) => pid === process.pid)?.role;
   const own = (names.length > 0 ? withNeeds(processes, names) : Object.keys(processes)).find(
-    (name) => roleOf(name) === role,
+    (name) => serverRole(name) === role,
   );
   if (own === undefined) return;
   const hint = `Give \`processes.${own}.run\` the command that serves, and not one that calls isolate to start it.`;

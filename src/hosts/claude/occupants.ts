@@ -1,5 +1,6 @@
 import { processesOf } from '../../processes/find.js';
 import type { TaskRecord } from '../../state/record.js';
+import { isServerRole } from '../../state/tags.js';
 import { listProcesses, type SystemProcess } from '../../system/process-table.js';
 import { standingIn } from '../../system/standing.js';
 
@@ -19,6 +20,6 @@ export async function otherOccupants(task: TaskRecord): Promise<SystemProcess[]>
   return table.filter(({ pid, variable }) => {
     if (!standing.includes(pid) || callers.includes(pid) || (client && lineOf(pid).includes(client))) return false;
     const role = roles.get(pid);
-    return !role?.startsWith('process/') && !(role === 'exec' && variable('CLAUDECODE'));
+    return !isServerRole(role) && !(role === 'exec' && variable('CLAUDECODE'));
   });
 }

@@ -3,6 +3,7 @@ import { postmasterOf } from '../../resources/postgres/built-in/running.js';
 import { findDaemon } from '../../resources/services/daemon.js';
 import { readCluster } from '../../state/clusters.js';
 import type { TaskRecord } from '../../state/record.js';
+import { isServerRole } from '../../state/tags.js';
 import { readTasks } from '../../state/tasks.js';
 import { listProcesses, type SystemProcess } from '../../system/process-table.js';
 import { runProgram } from '../../system/program.js';
@@ -38,7 +39,7 @@ async function serversOf(task: TaskRecord, table: SystemProcess[]): Promise<{ pi
   const sockets = (await socketsOf(all)).filter(({ listening }) => listening);
   const withStarters = (pid = 0): number[] =>
     all.includes(pid) ? [pid, ...withStarters(table.find((entry) => entry.pid === pid)?.parent)] : [];
-  const declared = processes.filter(({ role }) => role.startsWith('process/'));
+  const declared = processes.filter(({ role }) => isServerRole(role));
   const server = task.postgres?.server;
   const cluster = server && 'cluster' in server ? readCluster(server.cluster) : undefined;
   const stores = [await findDaemon(task, 'redis'), cluster && (await postmasterOf(cluster))];

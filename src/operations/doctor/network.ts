@@ -7,6 +7,7 @@ import { withServer } from '../../resources/postgres/server.js';
 import { partsOf } from '../../resources/postgres/urls.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
+import { serverIn } from '../../state/tags.js';
 import { readTasks } from '../../state/tasks.js';
 import { listProcesses } from '../../system/process-table.js';
 import { socketsOf, type TcpSocket } from '../../system/sockets.js';
@@ -40,9 +41,7 @@ export async function observe(task: TaskRecord): Promise<Network> {
   const servers = await socketsOf(table.filter(({ name }) => databaseServers.test(name)).map(({ pid }) => pid));
   const seen = sockets.map((socket) => {
     const role = roles.get(socket.pid);
-    const name = role?.startsWith('process/')
-      ? role.slice('process/'.length)
-      : watched.find(({ pid }) => pid === socket.pid)?.name;
+    const name = serverIn(role) ?? watched.find(({ pid }) => pid === socket.pid)?.name;
     return { ...socket, by: `${name} (pid ${socket.pid})`, isOutside: role === undefined };
   });
   return { seen, databasePorts: servers.filter(({ listening }) => listening).map(({ local }) => local.port) };

@@ -8,5 +8,3 @@ export const failureFile = (task: TaskRecord, name: string): string => taskFolde
 
 /** Holds an id that each launch renews and `stop` removes, by which a waiting `start` knows that it was overruled. */
 export const runFile = (task: TaskRecord, name: string): string => taskFolder(task, 'processes', `${name}.run`);
-
-export const roleOf = (name: string): `process/${string}` => `process/${name}`;

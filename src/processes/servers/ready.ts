@@ -3,9 +3,9 @@ import { setTimeout } from 'node:timers/promises';
 import type { DevServer } from '../../profile/schema.js';
 import { hostOf } from '../../resources/env/values.js';
 import type { TaskRecord } from '../../state/record.js';
+import { serverRole } from '../../state/tags.js';
 import type { Endpoint } from '../../system/sockets.js';
 import { holderOf, isAnswering, isFixedPort, listenersOf, loopbacks } from '../listeners.js';
-import { roleOf } from './files.js';
 import { wrongPortHint } from './wrong-port.js';
 
 /** A server may open a port for something else before its own, but not for longer than this. */
@@ -53,7 +53,7 @@ export async function waitUntilReady(
     const isUp = await isAnswering(port);
     const isLate = Date.now() > deadline;
     if (isUp || isLate || Date.now() - scannedAt > scanMilliseconds) {
-      const open = (await listenersOf(task, roleOf(name))).map(({ local }) => local);
+      const open = (await listenersOf(task, serverRole(name))).map(({ local }) => local);
       scannedAt = Date.now();
       const onPort = open.filter((local) => local.port === port);
       endpoint = onPort.find(({ address }) => reachable.includes(address));

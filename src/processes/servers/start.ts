@@ -10,7 +10,7 @@ import type { DevServer } from '../../profile/schema.js';
 import { passwordsOf } from '../../resources/env/values.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
-import { tagFor } from '../../state/tags.js';
+import { serverRole, tagFor } from '../../state/tags.js';
 import { together } from '../../system/async.js';
 import { sharedEnvironment, without } from '../../system/environment.js';
 import { readLine } from '../../system/files.js';
@@ -19,7 +19,7 @@ import { endProcesses } from '../end.js';
 import { launchOf } from '../launch.js';
 import { isAnswering } from '../listeners.js';
 import { lastLines, openLog } from '../log.js';
-import { failureFile, roleOf, runFile, serverLog } from './files.js';
+import { failureFile, runFile, serverLog } from './files.js';
 import { inspectServers } from './inspect.js';
 import { blockedOn, type Setback, waitUntilReady } from './ready.js';
 import type { Orders } from './supervisor-main.js';
@@ -79,7 +79,7 @@ async function startOne(task: TaskRecord, name: string, server: DevServer, hold:
       throw new IsolateError('process_failed', message, `To start it again, run \`isolate start ${task.name}\`.`);
     }
     // One that is on the wrong port would be in the way of the next task.
-    await endProcesses(task, (role) => role === roleOf(name));
+    await endProcesses(task, (role) => role === serverRole(name));
     writeWhole(failureFile(task, name), setback.how, { folder: 0o700 });
     const log = setback.isBlocked ? [] : lastLines(serverLog(task, name), 20);
     const tail = log
@@ -119,7 +119,7 @@ async function watch(
 }
 
 async function launch(task: TaskRecord, name: string, server: DevServer): Promise<Launched> {
-  const role = roleOf(name);
+  const role = serverRole(name);
   // A server that crashed may have left children behind.
   await endProcesses(task, (other) => other === role);
   rmSync(failureFile(task, name), { force: true });
