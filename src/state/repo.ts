@@ -7,7 +7,7 @@ import { git, lines, tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
 import { writeWhole } from '../system/write.js';
 import { homePath } from './home.js';
-import { readState, writeState } from './store.js';
+import { readState, refuseNewerState, writeState } from './store.js';
 
 export interface Repo {
   /** Written in the repository, so that its tasks follow it when it moves. Undefined before its first task. */
@@ -90,8 +90,9 @@ function ownId(gitDir: string): string | undefined {
   return known !== gitDir && isInPlace(id, known) ? undefined : id;
 }
 
-/** Gives the repository its id, and notes where it is now. */
+/** Begins any change: gives the repository its id, and notes where it is now. */
 export async function registerRepo(repo: Repo): Promise<KnownRepo> {
+  refuseNewerState();
   const entry = repo.id ? readRepoEntry(repo.id) : undefined;
   if (repo.id && entry?.gitDir === repo.gitDir && entry.path === repo.path) return { ...repo, id: repo.id };
 

@@ -88,5 +88,10 @@ export async function withTask<T>(
     const message = `A step or hook of ${name} called isolate to change ${name}, which would wait for ever.`;
     throw new IsolateError('usage', message, 'Take that call out of the step or hook.');
   }
-  return withLock(lock, () => work(taskNamed(repo, name)), progress?.waitingFor(`another command on ${name}`));
+  try {
+    return await withLock(lock, () => work(taskNamed(repo, name)), progress?.waitingFor(`another command on ${name}`));
+  } catch (error) {
+    const task = readTasks(repo.id, undefined, (slug) => slug === slugOf(name))[0];
+    throw (await import('./disk.js')).blameDisk(error, repo, task);
+  }
 }

@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { throwAway } from '../../caches/trash.js';
 import { explain, IsolateError, messageOf } from '../../errors.js';
@@ -15,7 +16,7 @@ import type { Holdings } from '../../resources/worktree/work/holdings.js';
 import { planSave, save } from '../../resources/worktree/work/save.js';
 import type { Job } from '../../state/job.js';
 import { repoLock } from '../../state/repo.js';
-import { readSaved, type SavedRecord } from '../../state/saved.js';
+import { readSaved, type SavedRecord, savedFolder } from '../../state/saved.js';
 import { forgetTask, recordPath, saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import type { RemovedTask } from '../../types.js';
@@ -138,7 +139,14 @@ function saveHoldings(job: Job): Promise<{ saved: SavedRecord | undefined; histo
   return setAside(job, async (leaving) => {
     const { held, history } = await inspect(leaving);
     const saved = planSave(leaving, held, history);
-    if (saved) await job.progress.step('save for recover', () => save(leaving, saved, held, history));
+    try {
+      if (saved) await job.progress.step('save for recover', () => save(leaving, saved, held, history));
+    } catch (error) {
+      // Half a copy is of no use, and would keep a full disk full.
+      const { repo, task } = job;
+      if (!readSaved(repo.id, task.id)) await rm(savedFolder(repo.id, task.id), { recursive: true, force: true });
+      throw error;
+    }
     job.task.cleared = true;
     saveTask(job.task);
     return { saved, history };
