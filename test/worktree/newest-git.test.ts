@@ -75,3 +75,20 @@ test('the worktrees of a bare repository have tasks, and one that git refuses to
   await box.git(box.main, 'update-ref', 'refs/pull/1/head', await box.commit(box.main, { 'new.txt': 'new' }));
   expect(read((await repo.up('pr:1')).path, 'new.txt')).toBe('new');
 });
+
+test('git’s file monitor keeps no task in use, and goes with it whoever started it', async ({ skip }) => {
+  const box = await shop(skip);
+  const byHand = await box.up('by-hand');
+  await box.git(box.main, 'config', 'core.fsmonitor', 'true');
+  await box.status(byHand.path);
+  await box.commit((await box.up('fix')).path, { 'notes.txt': 'changed\n' });
+  await box.git(box.main, 'merge', '--quiet', 'fix');
+  expect(box.processes().length).toBeGreaterThanOrEqual(3);
+
+  await box.down('--merged');
+  expect(await box.tasks()).toMatchObject([{ name: 'by-hand' }]);
+  await box.down('by-hand');
+  await box.git(box.main, 'fsmonitor--daemon', 'stop');
+  // Left to itself, one takes a minute to go.
+  await expect.poll(() => box.processes(), { timeout: 30_000 }).toEqual([]);
+});

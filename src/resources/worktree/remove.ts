@@ -5,7 +5,7 @@ import { withLock } from '../../state/locks.js';
 import type { WorktreeRecord } from '../../state/record.js';
 import { repoLock, sourceCheckout } from '../../state/repo.js';
 import { entryAt, namesIn } from '../../system/files.js';
-import { tryGit } from '../../system/git.js';
+import { inGitDir, tryGit } from '../../system/git.js';
 import { isUntouchedEnvFile } from '../env/files.js';
 import { isUntouchedCopy } from '../env/include.js';
 import { seemsUnmounted } from './absence.js';
@@ -105,6 +105,8 @@ export async function removeWorktree(job: Job, { ownBranch }: History): Promise<
     return false;
   }
   const admin = adminFolder(repo, worktree);
+  // With `core.fsmonitor`, git leaves a daemon for each worktree, which would outlive its folder.
+  if (entryAt(join(admin, 'fsmonitor--daemon'))) await tryGit(admin, ['fsmonitor--daemon', 'stop'], inGitDir(admin));
   const aside = leavingFolder(worktree);
   if (isWorktreeOf(worktree, aside)) renameSync(aside, trashFolder(worktree));
   return withLock(repoLock(repo), async () => {
