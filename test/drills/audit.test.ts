@@ -21,7 +21,7 @@ test('the audit sees each thing that a task has, and nothing once it is down', a
     databases: [task.databases.main.name],
     roles: [new URL(task.databases.main.url).username],
     ports: [task.ports.web],
-    claims: [expect.stringMatching(`^${task.portRange.first} `)],
+    claims: [expect.stringMatching(`^${task.portRange.first}\\b.* repos/.*/fix.json$`)],
     processes: expect.arrayContaining([expect.stringMatching(/node server\.js$/)]),
     folders: ['fix'],
     excludes: ['/.env.local'],
