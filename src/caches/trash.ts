@@ -4,8 +4,10 @@ import * as z from 'zod/mini';
 import { IsolateError } from '../errors.js';
 import { homePath } from '../state/home.js';
 import { withLock } from '../state/locks.js';
+import type { TaskRecord } from '../state/record.js';
 import { readState, statesIn, writeState } from '../state/store.js';
-import { entryAt } from '../system/files.js';
+import { readTasks } from '../state/tasks.js';
+import { entryAt, namesIn } from '../system/files.js';
 import { randomId } from '../system/hash.js';
 import { runProgram } from '../system/program.js';
 
@@ -78,9 +80,13 @@ async function destroy({ folders, root, lock }: Heap): Promise<void> {
 }
 
 function removeIfEmpty(folder: string): void {
+  // Without it, `gc` could not tell a task that was deleted by hand from one whose disk is away.
+  const livesThere = ({ state, worktree }: TaskRecord): boolean =>
+    state !== 'removing' && dirname(worktree.path) === folder;
+  if (namesIn(folder).length > 0 || readTasks().some(livesThere)) return;
   try {
     rmdirSync(folder);
   } catch {
-    // Other tasks live there, or it is a mount point.
+    // It has gone already, or is a mount point.
   }
 }

@@ -154,3 +154,13 @@ test('a command in a task counts as activity', async () => {
   expect(names((await gc(box, '--older-than', '1d')).tasks)).toEqual(['idle']);
   expect((await box.fails(2, 'adopt', 'nowhere')).message).toContain('There is no folder');
 });
+
+test('gc takes a task that was deleted by hand, even after its last neighbour has been torn down', async () => {
+  const box = await shop();
+  const [deleted] = await Promise.all([box.up('deleted'), box.up('neighbour')]);
+  fs.rmSync(deleted.path, { recursive: true });
+  await box.down('neighbour');
+
+  expect(names((await gc(box)).tasks)).toEqual(['deleted']);
+  expect(exists(`${box.main}.worktrees`)).toBe(false);
+});
