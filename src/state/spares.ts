@@ -71,9 +71,16 @@ const wishPath = (repoId: string): string => repoFolder(repoId, 'wish.json');
 /** What the last task from the base needed, which the next is likely to need too. */
 export const readWish = (repoId: string): Wish | undefined => tryState(wishPath(repoId), wishSchema);
 
-export function saveWish(repoId: string, wish: Wish | undefined): void {
+const datedWishSchema = z.extend(wishSchema, { commit: z.optional(z.string()) });
+const readDatedWish = (repoId: string): z.output<typeof datedWishSchema> | undefined =>
+  tryState(wishPath(repoId), datedWishSchema);
+
+/** Whether that task began at this commit. At another, the migrations may be different. */
+export const isWishFor = (repoId: string, commit: string): boolean => readDatedWish(repoId)?.commit === commit;
+
+export function saveWish(repoId: string, wish: z.output<typeof datedWishSchema> | undefined): void {
   if (!wish) rmSync(wishPath(repoId), { force: true });
-  else if (JSON.stringify(readWish(repoId)) !== JSON.stringify(wish)) writeState(wishPath(repoId), wish);
+  else if (JSON.stringify(readDatedWish(repoId)) !== JSON.stringify(wish)) writeState(wishPath(repoId), wish);
 }
 
 export function describeSpares(repoIds: string[]): Spares {

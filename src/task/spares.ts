@@ -7,6 +7,7 @@ import { Progress } from '../progress.js';
 import { includedFiles } from '../resources/env/include.js';
 import { earlyValues } from '../resources/env/values.js';
 import { planBranch } from '../resources/worktree/history/branch.js';
+import type { Basics } from '../state/blank.js';
 import { ifUnlocked, withLock } from '../state/locks.js';
 import { type KnownRepo, registerRepo, sourceCheckout } from '../state/repo.js';
 import { readSpares, saveWish } from '../state/spares.js';
@@ -28,11 +29,16 @@ export async function openMain(cwd: string | undefined): Promise<KnownRepo> {
   return registerRepo(await openRepo((await openRepo(cwd)).path));
 }
 
-export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
+/** What the next task is likely to be, and where it would begin. */
+export async function nextTask(repo: KnownRepo, progress: Progress): Promise<{ pattern: Basics; commit: string }> {
   const pattern = await newIdentity(repo, `spare-${randomId(6)}`);
+  const base = expand(pattern.profile.worktree.base, earlyValues(pattern));
+  return { pattern, commit: (await planBranch(repo, pattern.name, base, progress)).start };
+}
+
+export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
+  const { pattern, commit } = await nextTask(repo, progress);
   const { profile } = pattern;
-  const base = expand(profile.worktree.base, earlyValues(pattern));
-  const { start: commit } = await planBranch(repo, pattern.name, base, progress);
   const source = await sourceCheckout(repo);
   const included = source ? await includedFiles(source, profile) : [];
   const mayInstall = !included.some((path) => /(^|\/)(\.npmrc|\.yarnrc|bunfig\.toml)$/.test(path));

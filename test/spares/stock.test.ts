@@ -36,6 +36,18 @@ test('up refills in the background, with no branch and no secret, and down --all
   expect([await spares(), exists(root), await server.databases(), await server.roles()]).toEqual([none, false, [], []]);
 });
 
+test('warm builds the template for migrations that reached the base since the last task', async () => {
+  const { up, warm, publish, runs } = await project('pnpm12');
+  await warm();
+  await publish({ 'migrations/002.sql': 'create table orders ();' });
+  await warm();
+  const before = runs();
+
+  const task = await up('fix');
+  expect([task.steps, runs()]).toEqual([['checkout'], before]);
+  expect(await tablesOf(task.databases.main.url)).toEqual(['items', 'orders']);
+});
+
 test('sixteen tasks made at once beside spares all succeed, each with its own files and database', async () => {
   const { box, up, warm, runs, spares } = await project('pnpm12', { profile: { spares: 2 } });
   expect((await warm()).spares).toMatchObject({ checkouts: 2, databases: 2 });

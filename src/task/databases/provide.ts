@@ -76,7 +76,9 @@ async function wishFor(site: Site, recipes: Recipe[]): Promise<void> {
   }
   saveWish(
     site.job.repo.id,
-    Object.keys(templates).length > 0 ? { server: site.postgres.server, templates } : undefined,
+    Object.keys(templates).length > 0
+      ? { server: site.postgres.server, templates, commit: site.job.task.worktree.start }
+      : undefined,
   );
 }
 
