@@ -6,23 +6,14 @@ import type { TaskRecord } from '../../state/record.js';
 import { serverRole } from '../../state/tags.js';
 import type { Endpoint } from '../../system/sockets.js';
 import { holderOf, isAnswering, isFixedPort, listenersOf, loopbacks } from '../listeners.js';
+import { type Setback, wrongPortMilliseconds } from './setback.js';
 import { wrongPortHint } from './wrong-port.js';
 
-/** A server may open a port for something else before its own, but not for longer than this. */
-const wrongPortMilliseconds = 5000;
 /** Knocking on the port is cheap and frequent. Reading every process's sockets is neither. */
 const scanMilliseconds = 500;
 /** Node's inspector, which a framework moves up by one for each of its workers. */
 const isDebuggerPort = (port: number): boolean => port >= 9229 && port < 9240;
 const reachable = [...loopbacks, '0.0.0.0', '::'];
-
-/** Why a dev server is not ready, as the end of a sentence that begins with its name. */
-export interface Setback {
-  how: string;
-  hint: string;
-  /** Whether the fault is another program's. */
-  isBlocked?: boolean;
-}
 
 export async function blockedOn(port: number): Promise<Setback> {
   const how = `cannot have its port, ${port}, which ${await holderOf(port)} holds`;
@@ -43,7 +34,7 @@ export async function waitUntilReady(
   let [scannedAt, wrongSince] = [Date.now(), Number.POSITIVE_INFINITY];
   let endpoint: Endpoint | undefined;
   if (task.profile.container) {
-    const { waitInside } = await import('../../resources/container/ready.js');
+    const { waitInside } = await import('./ready-inside.js');
     const setback = await waitInside(task, portName, timeout, signal);
     if (setback) return setback;
     endpoint = { address: '127.0.0.1', port };

@@ -21,7 +21,8 @@ import { isAnswering } from '../listeners.js';
 import { lastLines, openLog } from '../log.js';
 import { failureFile, runFile, serverLog } from './files.js';
 import { inspectServers } from './inspect.js';
-import { blockedOn, type Setback, waitUntilReady } from './ready.js';
+import { blockedOn, waitUntilReady } from './ready.js';
+import type { Setback } from './setback.js';
 import type { Orders } from './supervisor-main.js';
 
 /** A process without a port has no sign of being ready, so it is watched this long for a crash. */
@@ -127,7 +128,7 @@ async function launch(task: TaskRecord, name: string, server: DevServer): Promis
   writeWhole(runFile(task, name), run, { folder: 0o700 });
   const port = task.ports.named[server.port ?? ''];
   if (server.port && task.profile.container) {
-    const blocked = await (await import('../../resources/container/ready.js')).blockedInside(task, server.port);
+    const blocked = await (await import('./ready-inside.js')).blockedInside(task, server.port);
     if (blocked) return { run, verdict: Promise.resolve(blocked) };
   } else if (port !== undefined && (await isAnswering(port))) return { run, verdict: blockedOn(port) };
 

@@ -1,15 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
+import { runScript } from '../../resources/docker/containers.js';
+import { withEngine } from '../../resources/docker/engine.js';
+import { nameOf } from '../../resources/docker/names.js';
+import { innerPorts, isLoopback } from '../../resources/services/values.js';
 import type { TaskRecord } from '../../state/record.js';
 import { type Endpoint, hexEndpoint } from '../../system/sockets.js';
-import { runScript } from '../docker/containers.js';
-import { withEngine } from '../docker/engine.js';
-import { nameOf } from '../docker/names.js';
-import { innerPorts, isLoopback } from '../services/values.js';
-
-/** A server may open a port for something else before its own, but not for longer than this. */
-const wrongPortMilliseconds = 5000;
-
-type Setback = { how: string; hint: string; isBlocked?: boolean };
+import { type Setback, wrongPortMilliseconds } from './setback.js';
 
 /** On the machine the engine holds each published port at all times, so only the inside can tell who listens. */
 async function listenersInside({ docker }: TaskRecord): Promise<Endpoint[]> {

@@ -1,0 +1,10 @@
+/** Why a dev server is not ready, as the end of a sentence that begins with its name. */
+export interface Setback {
+  how: string;
+  hint: string;
+  /** Whether the fault is another program's. */
+  isBlocked?: boolean;
+}
+
+/** A server may open a port for something else before its own, but not for longer than this. */
+export const wrongPortMilliseconds = 5000;
