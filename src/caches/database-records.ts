@@ -19,7 +19,7 @@ const recordSchema = z.object({
 
 /** A template or a test run: databases of a repository that are not among a task's own. */
 export type CacheRecord = z.output<typeof recordSchema>;
-export type Kind = 'templates' | 'runs';
+type Kind = 'templates' | 'runs';
 
 const pathOf = (repoId: string, kind: Kind, name: string): string => repoFolder(repoId, kind, `${name}.json`);
 

@@ -6,7 +6,7 @@ const configFile = /^(vite|astro|nuxt|next)\.config\.[cm]?[jt]s$/;
 const localUrl = /["'`]((?:https?|wss?):\/\/(?:localhost|127\.0\.0\.1):\d+)(\/[^"'`]*)?["'`]/;
 
 /** A local server to which a framework's dev server passes requests. Left as it is, that is the main checkout's. */
-export interface ProxyTarget {
+interface ProxyTarget {
   path: string;
   /** The scheme, host and port. */
   origin: string;

@@ -3,7 +3,7 @@ import { isServerRole, roleIn, tagVariable } from '../state/tags.js';
 import { listProcesses, type SystemProcess } from '../system/process-table.js';
 import { socketsOf } from '../system/sockets.js';
 
-export interface TaskProcess {
+interface TaskProcess {
   pid: number;
   name: string;
   /** One of the roles, or `personal` for an editor or a terminal and what runs under it. */

@@ -4,7 +4,7 @@ import { forEachChild, type HereDoc, parse, type SyntaxNode } from 'unbash';
  * Where a variable stands. An `unsplit` one needs no quotes of its own: it is in double quotes or a here-document.
  * In single quotes it is mere text.
  */
-export type Quoting = 'bare' | 'unsplit' | 'single' | 'arithmetic';
+type Quoting = 'bare' | 'unsplit' | 'single' | 'arithmetic';
 
 const variablePattern = /\$\{(\w+)\}/g;
 

@@ -2,7 +2,7 @@ import { type Document, isCollection, isMap, isScalar, type Node, type Scalar, v
 import { limits, spellCount } from '../limits.js';
 
 /** A fault in how the profile was typed or pasted, which YAML would read without a word. */
-export interface Slip {
+interface Slip {
   offset: number;
   cause: string;
   suggestion: string;

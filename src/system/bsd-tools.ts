@@ -22,7 +22,7 @@ export async function ps(options: string[], columns: string[]): Promise<Map<numb
   return new Map([...output.matchAll(/^ *(\d+) +([^\n]*)/gm)].map(([, pid, text = '']) => [Number(pid), text.trim()]));
 }
 
-export interface OpenFile {
+interface OpenFile {
   pid: number;
   /** Such as `DIR` or `IPv6`. */
   type: string;

@@ -5,7 +5,7 @@ import { IsolateError } from '../errors.js';
 import { ownEnvironment, type Variables } from './environment.js';
 import { type ProgramResult, runProgram } from './program.js';
 
-export interface GitOptions {
+interface GitOptions {
   input?: string;
   /** Added to our environment. */
   env?: Variables;

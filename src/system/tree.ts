@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ifPresent } from './files.js';
 
-export interface CopyOptions {
+interface CopyOptions {
   /** Given a path relative to the root. */
   skip?: (path: string) => boolean;
   /** Share each file's bytes through a hard link where the disk allows. For a source that is about to go. */

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { isWithin } from '../../system/files.js';
 
-export interface Survey {
+interface Survey {
   /** What the files take on disk, leaving out those that share their bytes with a store. */
   bytes: number;
   /** The text files and links that spell out the folder's own path. */

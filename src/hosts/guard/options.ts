@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import type { Call } from './calls.js';
 
-export interface Arguments {
+interface Arguments {
   operands: string[];
   /** Whether any of these options was given, named without dashes. */
   has(...names: string[]): boolean;

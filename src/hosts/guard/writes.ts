@@ -3,7 +3,7 @@ import { entryAt, realPath } from '../../system/files.js';
 import { type Call, unknown } from './calls.js';
 import { readArguments } from './options.js';
 
-export interface Write {
+interface Write {
   cwd: string;
   path: string | undefined;
 }

@@ -9,13 +9,13 @@ import { closeFreshDatabases, freshDatabase } from '../../operations/databases/f
 import type { FreshDatabase } from '../../operations/databases/types.js';
 import type { Answer } from './protocol.js';
 
-export interface DeskOptions {
+interface DeskOptions {
   cwd: string;
   database: string | undefined;
   per: 'file' | 'worker';
 }
 
-export interface Desk {
+interface Desk {
   /** The socket on which workers ask. */
   path: string;
   /** For a rerun in watch mode. */

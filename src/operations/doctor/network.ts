@@ -73,7 +73,7 @@ export function outgoing({ seen }: Network): Seen[] {
   return seen.filter(({ listening, local }) => !listening && !own.has(local.port));
 }
 
-export interface Expected {
+interface Expected {
   addresses: Addresses;
   hardCoded: HardCoded[];
   /** The URLs that the profile lets tasks share. */

@@ -30,7 +30,7 @@ const watchMilliseconds = 400;
 const startMark = '--- started';
 
 /** Runs `work` as the only operation on the task. */
-export type Hold = <T>(work: () => Promise<T>) => Promise<T>;
+type Hold = <T>(work: () => Promise<T>) => Promise<T>;
 
 interface Launched {
   /** Tells this run of the server from a later one. */

@@ -22,7 +22,7 @@ export const requestSchema = z.object({
   endsAsGroup: z.boolean(),
 });
 
-export type Request = z.output<typeof requestSchema>;
+type Request = z.output<typeof requestSchema>;
 
 /** The machine's other variables describe the machine, and would mislead a program in the container. */
 const portableVariable = /^(TERM|COLORTERM|NO_COLOR|FORCE_COLOR|CI|TZ)$/;

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { IsolateError, messageOf } from '../../errors.js';
 import { entryAt, readText } from '../../system/files.js';
 
-export type PackageManager = 'pnpm' | 'yarn' | 'bun' | 'npm';
+type PackageManager = 'pnpm' | 'yarn' | 'bun' | 'npm';
 
 export const lockfiles: Record<PackageManager, string[]> = {
   pnpm: ['pnpm-lock.yaml'],
@@ -22,7 +22,7 @@ const manifestSchema = z.object({
   workspaces: z.optional(z.unknown()),
 });
 
-export interface Project {
+interface Project {
   manager: PackageManager;
   lockfile: string | undefined;
   /** Whether an install would have anything to do. */

@@ -11,7 +11,7 @@ export const partLabel = 'dev.isolate.part';
 export const projectLabel = 'com.docker.compose.project';
 export const serviceLabel = 'com.docker.compose.service';
 
-export type Part = 'container' | 'redis' | 'compose' | 'helper';
+type Part = 'container' | 'redis' | 'compose' | 'helper';
 
 export function labelsFor(task: TaskRecord, part?: Part): Record<string, string> {
   return { [taskLabel]: task.id, ...(part && { [partLabel]: part }) };

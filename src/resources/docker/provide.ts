@@ -13,7 +13,7 @@ import { containersOf } from './owned.js';
 import { removeContainer } from './remove.js';
 
 /** The stages of `up` that containers wait for, and that wait for the task's own container. */
-export interface Milestones {
+interface Milestones {
   checkedOut: Promise<unknown>;
   installed: () => Promise<unknown>;
   onContainer: (started: Promise<unknown>) => void;

@@ -12,7 +12,7 @@ import { assignmentsIn } from './rewrite.js';
 import { blockTrackedConnections } from './tracked.js';
 
 /** The ignored files of the main checkout that the task should have. */
-export interface Included {
+interface Included {
   source: string | undefined;
   paths: string[];
 }

@@ -34,7 +34,7 @@ export function databaseUrls({ postgres, profile }: TaskRecord): Record<string, 
   return Object.fromEntries(Object.keys(profile.databases).map((key) => [key, urlOf(key)]));
 }
 
-export type UrlParts = Record<'url' | 'name' | 'host' | 'port' | 'user' | 'password', string>;
+type UrlParts = Record<'url' | 'name' | 'host' | 'port' | 'user' | 'password', string>;
 
 export function partsOf(url: string): UrlParts {
   const { pathname, hostname, port, username, password, searchParams } = new URL(url);

@@ -10,9 +10,9 @@ import { readLine } from '../../system/files.js';
 import { findProcess } from '../../system/process-table.js';
 
 /** The servers that we run on the machine for one task. They carry no tag, since Redis overwrites its environment. */
-export type DaemonName = 'redis' | 'relay';
+type DaemonName = 'redis' | 'relay';
 
-export interface Daemon {
+interface Daemon {
   name: DaemonName;
   command: string[];
   /** Stays in its command line. It tells the server from a later owner of its pid, and from one with other settings. */

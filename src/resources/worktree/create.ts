@@ -25,7 +25,7 @@ export function checkPathIsFree(path: string): void {
 }
 
 /** May fill the new, empty checkout from a cache. Git then writes only the files that differ. */
-export type Prefill = (staging: string, admin: string) => Promise<void>;
+type Prefill = (staging: string, admin: string) => Promise<void>;
 
 /** Makes the worktree, or finishes making it. `env` marks the commands as the task's. */
 export async function ensureWorktree(job: Job, env: Variables, prefill?: Prefill): Promise<void> {
@@ -78,7 +78,7 @@ async function checkOut(job: Job, env: Variables, prefill?: Prefill): Promise<vo
 }
 
 /** Clears away a checkout that was never finished. Nobody has been told its path, so it holds no work. */
-export async function discardStaging({ repo, task: { worktree } }: Job): Promise<void> {
+async function discardStaging({ repo, task: { worktree } }: Job): Promise<void> {
   await rm(stagingFolder(worktree), { recursive: true, force: true, maxRetries: 3 });
   await rm(adminFolder(repo, worktree), { recursive: true, force: true, maxRetries: 3 });
 }

@@ -14,7 +14,7 @@ import { type Recipe, recipeFor, withRecipe } from './recipe.js';
 import { findOwn, type Site, withSite } from './site.js';
 
 /** The stages of `up` that the databases wait for. The server starts, and copies are made, in the meantime. */
-export interface Milestones {
+interface Milestones {
   checkedOut: Promise<unknown>;
   setUp: Promise<unknown>;
   envFiles: Promise<EnvFiles>;

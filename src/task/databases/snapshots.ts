@@ -18,7 +18,7 @@ import { dropOwn, ownerOf, type Site } from './site.js';
 const mostAutomatic = 5;
 
 /** A snapshot is a sealed database of the task's, so it goes with the task. */
-export interface Snapshot extends NonNullable<Label['snapshot']> {
+interface Snapshot extends NonNullable<Label['snapshot']> {
   holder: string;
   label: Label;
 }

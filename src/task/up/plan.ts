@@ -22,7 +22,7 @@ import { isWithin } from '../../system/files.js';
 import { profileFor } from '../profile.js';
 import { newIdentity, pathFor } from './identity.js';
 
-export interface Request {
+interface Request {
   name: string;
   base?: string;
   branch?: string;

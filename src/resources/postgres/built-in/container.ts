@@ -34,7 +34,7 @@ exec postgres -D ${volumePath}/isolate "$@"`;
 /** Of the container and of its volume. The folder's name is random, so no other home has this one. */
 const nameOf = (cluster: Cluster): string => `isolate-postgres-${hash(cluster.folder, 12)}`;
 
-export interface ImagePrograms {
+interface ImagePrograms {
   bin: '';
   major: number;
   container: ClusterImage;

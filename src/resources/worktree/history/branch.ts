@@ -8,7 +8,7 @@ import { refreshOrigin } from './fetch.js';
 
 export type BranchPlan = Pick<WorktreeRecord, 'branch' | 'ownsBranch' | 'start' | 'base' | 'tracks'>;
 
-export interface Ref {
+interface Ref {
   name: string;
   commit: string;
   /** What a symbolic ref stands for. */

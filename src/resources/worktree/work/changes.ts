@@ -6,7 +6,7 @@ import { entryAt } from '../../../system/files.js';
 import { asFields, fields, git, withSettings } from '../../../system/git.js';
 import { copyIndex } from '../index-file.js';
 
-export interface Changes {
+interface Changes {
   /** Tracked files that differ from HEAD, in the index or on disk. */
   modified: string[];
   untracked: string[];
