@@ -58,15 +58,20 @@ export async function findRepo(cwd = '.'): Promise<Repo> {
   // Outside a checkout, git answers the first two and then fails.
   const { stdout, stderr } = await tryGit(resolve(cwd), ['rev-parse', ...questions], { isKnown });
   const [gitDir, ownGitDir, top] = stdout.split('\n');
-  if (!gitDir) {
-    if (!entryAt(resolve(cwd)))
-      throw new IsolateError('usage', `There is no folder ${resolve(cwd)}.`, 'Correct the path.');
-    const hint = stderr.includes('ENOENT') ? 'Install git 2.36 or later.' : 'Run it in one, or pass -C <folder>.';
-    throw new IsolateError('not_a_repository', `${resolve(cwd)} is not in a git repository: ${stderr.trim()}`, hint);
-  }
+  if (!gitDir) throw noRepository(resolve(cwd), stderr.trim());
   const checkout = top || undefined;
   const main = checkout && gitDir === ownGitDir ? { path: checkout, bare: false } : await mainCheckout(gitDir);
   return { id: ownId(gitDir), name: basename(main.path).replace(/\.git$/, ''), gitDir, checkout, ...main };
+}
+
+function noRepository(folder: string, gitSaid: string): IsolateError {
+  if (!entryAt(folder)) return new IsolateError('usage', `There is no folder ${folder}.`, 'Correct the path.');
+  const refusal = (message: string, hint: string): IsolateError => new IsolateError('not_a_repository', message, hint);
+  if (gitSaid.includes('ENOENT')) return refusal('There is no git on PATH.', 'Install git 2.36 or later.');
+  if (gitSaid.includes('not a git repository (or any')) {
+    return refusal(`${folder} is not in a git repository.`, 'Run it in one, or pass -C <folder>.');
+  }
+  return refusal(`Git cannot open a repository at ${folder}: ${gitSaid}`, 'Fix that, then run the command again.');
 }
 
 async function mainCheckout(gitDir: string): Promise<{ path: string; bare: boolean }> {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sandbox } from '../support/sandbox.js';
+import { sandbox, write } from '../support/sandbox.js';
 
 const dashes = 'A command of yours goes after "--", with its options.';
 
@@ -15,4 +15,14 @@ test.for([
   expect(await box.json(box.root, words.split(' '), { status: 2 })).toEqual({
     error: { code: 'usage', message, hint },
   });
+});
+
+test('a folder outside any repository, a repository that git cannot open and a missing git each get their own cause', async () => {
+  const box = sandbox({ LC_ALL: 'C' });
+  write(box.root, { 'broken/.git': 'gitdir: gone\n' });
+  const cause = async (cwd, env = {}) => (await box.json(cwd, ['list'], { status: 2, env })).error.message;
+
+  expect(await cause(box.root)).toBe(`${box.root} is not in a git repository.`);
+  expect(await cause(`${box.root}/broken`)).toMatch(/^Git cannot open a repository at .*broken: .*gone/);
+  expect(await cause(box.root, { PATH: box.root })).toBe('There is no git on PATH.');
 });
