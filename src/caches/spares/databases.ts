@@ -62,11 +62,12 @@ export async function claimDatabases(
       const [role, login] = [identifier(postgres.prefix), loginWith(partsOf(postgres.url).password)];
       if (postgres.ownsRole)
         statements.push(`ALTER ROLE ${identifier(name)} RENAME TO ${role}`, `ALTER ROLE ${role} ${login}`);
+      // Noted first, or after a crash it would still count as stock.
+      saveSpare(repo.id, { ...spare, isReady: false });
       try {
         await server.admin.run(statements.join(';'));
       } catch {
         // It is not as it was left, or the task has its role from an earlier attempt. The next refill discards it.
-        saveSpare(repo.id, { ...spare, isReady: false });
         return false;
       }
       forgetSpare(repo.id, spare);

@@ -39,9 +39,12 @@ export function isListed(repo: GitDir, worktree: WorktreeRecord): boolean {
   return entryAt(worktree.adopted ? adoptionMark(admin, worktree.adopted) : admin) !== undefined;
 }
 
-/** The reason given to `git worktree lock`, which may be empty. Git's own lock on one that it is adding is not one. */
+export const leavingReason = 'isolate is tearing it down';
+
+/** The reason given to `git worktree lock`, which may be empty. Git's lock on one that it is adding is not one, nor is ours. */
 export function lockOn(repo: GitDir, worktree: WorktreeRecord): string | undefined {
-  return worktree.device === undefined ? undefined : readLine(join(adminFolder(repo, worktree), 'locked'));
+  const reason = worktree.device === undefined ? undefined : readLine(join(adminFolder(repo, worktree), 'locked'));
+  return reason === leavingReason ? undefined : reason;
 }
 
 /** Whether the folder is this task's worktree, and not something else that stands at its path. */
@@ -57,11 +60,10 @@ export function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): str
   if (isWorktreeOf(worktree, worktree.path)) return worktree.path;
   const admin = adminFolder(repo, worktree);
   const known = readLine(join(admin, 'gitdir'));
-  const passing = [stagingFolder(worktree), leavingFolder(worktree)].map((folder) => basename(folder));
   return [
     ...(known ? [dirname(resolve(admin, known))] : []),
     resolve(repo.path, relative(task.repo.path, worktree.path)),
-  ].find((folder) => !passing.includes(basename(folder)) && isWorktreeOf(worktree, folder));
+  ].find((folder) => basename(folder) !== basename(stagingFolder(worktree)) && isWorktreeOf(worktree, folder));
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */

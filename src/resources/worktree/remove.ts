@@ -12,7 +12,6 @@ import { seemsUnmounted } from './absence.js';
 import { releaseAdopted } from './adopted.js';
 import { type History, judgeBranch } from './history/commits.js';
 import { hasUnpushed } from './history/head.js';
-import { relink } from './links.js';
 import {
   adminFolder,
   adminTrash,
@@ -67,33 +66,6 @@ async function holdingsWithoutFolder(admin: string, worktree: WorktreeRecord): P
   const { status } = await tryGit(admin, ['diff-index', '--cached', '--quiet', 'HEAD'], { env: { GIT_DIR: admin } });
   if (status !== 0) held.work.push('staged changes');
   return held;
-}
-
-/** The job as it sees a folder that has been set aside, or the same job if there is none. */
-export function whereLeaving(job: Job): Job {
-  const worktree = { ...job.task.worktree, path: leavingFolder(job.task.worktree) };
-  return isWorktreeOf(worktree, worktree.path) ? { ...job, task: { ...job.task, worktree } } : job;
-}
-
-/**
- * Takes the folder from its path, and then has `save` look at it. An editor that is still open can write no file
- * between that look and the removal. If saving fails, the folder comes back.
- */
-export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>): Promise<T> {
-  const { repo, task } = job;
-  const { worktree } = task;
-  const aside = leavingFolder(worktree);
-  if (!worktree.adopted && isWorktreeOf(worktree, worktree.path)) renameSync(worktree.path, aside);
-  const leaving = whereLeaving(job);
-  try {
-    // Git is told, or after a crash `git worktree prune` would take the index and the commits of a detached HEAD.
-    relink(repo, leaving.task.worktree);
-    return await save(leaving);
-  } catch (error) {
-    if (entryAt(aside) && !entryAt(worktree.path)) renameSync(aside, worktree.path);
-    relink(repo, worktree);
-    throw error;
-  }
 }
 
 /** Moves the folder that was set aside to the trash, takes it out of git's table, and says whether our branch went too. */

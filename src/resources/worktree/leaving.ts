@@ -1,0 +1,34 @@
+import { renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Job } from '../../state/job.js';
+import { entryAt, readLine } from '../../system/files.js';
+import { writeWhole } from '../../system/write.js';
+import { adminFolder, isWorktreeOf, leavingFolder, leavingReason } from './location.js';
+
+/** The job as it sees a folder that has been set aside, or the same job if there is none. */
+export function whereLeaving(job: Job): Job {
+  const worktree = { ...job.task.worktree, path: leavingFolder(job.task.worktree) };
+  return isWorktreeOf(worktree, worktree.path) ? { ...job, task: { ...job.task, worktree } } : job;
+}
+
+/**
+ * Takes the folder from its path, and then has `save` look at it. An editor that is still open can write no file
+ * between that look and the removal. If saving fails, the folder comes back.
+ */
+export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>): Promise<T> {
+  const { worktree } = job.task;
+  const [admin, aside] = [adminFolder(job.repo, worktree), leavingFolder(worktree)];
+  const lock = join(admin, 'locked');
+  try {
+    if (!worktree.adopted && isWorktreeOf(worktree, worktree.path)) {
+      // Or after a crash, `git worktree prune` would take the index and the commits of a detached HEAD.
+      if (entryAt(admin) && !entryAt(lock)) writeWhole(lock, leavingReason);
+      renameSync(worktree.path, aside);
+    }
+    return await save(whereLeaving(job));
+  } catch (error) {
+    if (entryAt(aside) && !entryAt(worktree.path)) renameSync(aside, worktree.path);
+    if (!entryAt(aside) && readLine(lock) === leavingReason) rmSync(lock);
+    throw error;
+  }
+}
