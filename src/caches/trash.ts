@@ -1,7 +1,8 @@
 import { type Dirent, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { IsolateError } from '../errors.js';
+import { IsolateError, messageOf } from '../errors.js';
+import type { Progress } from '../progress.js';
 import { homePath } from '../state/home.js';
 import { withLock } from '../state/locks.js';
 import type { TaskRecord } from '../state/record.js';
@@ -46,6 +47,12 @@ export async function emptyTrash(onFailure: (error: unknown) => void = () => {})
       }
     }
   });
+}
+
+/** The same for a command that a person waits on. Several `node_modules` can take minutes, so it shows as a step. */
+export async function finishDeleting(progress: Progress): Promise<void> {
+  if (!hasTrash()) return;
+  await progress.step('delete removed folders', () => emptyTrash((error) => progress.notice(messageOf(error))));
 }
 
 function areFew(folders: string[]): boolean {

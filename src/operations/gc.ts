@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { dropDatabaseCaches, pruneDatabaseCaches } from '../caches/eviction.js';
 import { sweepSpares } from '../caches/spares/stock.js';
-import { emptyTrash } from '../caches/trash.js';
+import { finishDeleting } from '../caches/trash.js';
 import { IsolateError, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
 import { releaseStrayRanges } from '../resources/ports/allocate.js';
@@ -78,7 +78,7 @@ export async function gc(options: GcOptions = {}): Promise<GcResult> {
     await releaseUnusedServers();
     await releaseStrayRanges();
     await sweepSpares(progress);
-    await emptyTrash((error) => progress.notice(messageOf(error)));
+    await finishDeleting(progress);
   }
   return {
     tasks: results.flatMap(({ tasks }) => tasks),

@@ -1,6 +1,5 @@
 import { sweepSpares } from '../caches/spares/stock.js';
-import { emptyTrash } from '../caches/trash.js';
-import { messageOf } from '../errors.js';
+import { finishDeleting } from '../caches/trash.js';
 import { endBackground } from '../processes/background.js';
 import { endProcesses } from '../processes/end.js';
 import { recallForwards } from '../processes/forward.js';
@@ -32,12 +31,13 @@ export async function shutdown(options: Options = {}): Promise<ShutdownResult> {
   const progress = new Progress(options.onProgress);
   await endBackground();
   await sweepSpares(progress);
-  await emptyTrash((error) => progress.notice(messageOf(error)));
   const tasks = readTasks(undefined, (error) => progress.notice(error.message));
   const counts = await together(tasks.map((task) => endProcesses(task)));
   await together(tasks.map(recallForwards));
   await together(tasks.map((task) => stopServices({ task, progress })));
   const stopped = await together(readClusters().map(retire));
+  // Last, so that nothing goes on running while it lasts.
+  await finishDeleting(progress);
   const processes = counts.reduce((sum, count) => sum + count, 0);
   return { processes, servers: stopped.filter(Boolean).length, notices: progress.notices };
 }

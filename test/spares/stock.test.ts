@@ -139,7 +139,7 @@ test('a refill that is killed leaves nothing that a task would use, and shutdown
 
 test('down frees the path at once, and a deletion that is cut short is seen through by shutdown', async () => {
   const box = sandbox();
-  const main = await box.repo();
+  const main = await box.repo({ 'isolation.yaml': { processes: { worker: 'sleep 600' } } });
   const { up, down } = about(box, main);
   const many = Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`node_modules/pkg/${index}.js`, '']));
   const root = `${main}.worktrees`;
@@ -153,10 +153,15 @@ test('down frees the path at once, and a deletion that is cut short is seen thro
   write((await up('fix')).path, many);
   fs.mkdirSync(join(box.root, 'bin'));
   fs.writeFileSync(join(box.root, 'bin/rm'), '#!/bin/sh\nkill -9 $PPID\n', { mode: 0o755 });
-  await box.json(main, ['down', 'fix'], { env: { PATH: `${box.root}/bin:${box.env.PATH}` } });
+  const cutShort = { env: { PATH: `${box.root}/bin:${box.env.PATH}` } };
+  await box.json(main, ['down', 'fix'], cutShort);
   await quiet(box);
   expect(fs.readdirSync(root)).toEqual([expect.stringMatching(/^\.trash-/)]);
-  expect((await up('fix')).state).toBe('ready');
+  expect((await box.json(main, ['up', 'fix', '--start'])).processes.worker.state).toBe('running');
+
+  // Deleting can take minutes, so shutdown stops everything first, and says what it is waiting for.
+  expect((await box.isolate(main, ['shutdown'], cutShort)).stderr).toContain('delete removed folders');
+  expect((await box.json(main, ['status', 'fix'])).processes.worker.state).toBe('stopped');
   await box.json(main, ['shutdown']);
   expect(fs.readdirSync(root)).toEqual(['fix']);
 });
