@@ -6,7 +6,7 @@ import { IsolateError, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
 import { releaseStrayRanges } from '../resources/ports/allocate.js';
 import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
-import { adminFolder, isWorktreeOf, lockOn } from '../resources/worktree/location.js';
+import { adminFolder, hasFolder, lockOn } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../state/repo.js';
 import { refuseNewerState } from '../state/store.js';
@@ -97,7 +97,7 @@ function millisecondsOf(age: string | number): number {
 async function judge(job: Job, maxIdle: number): Promise<boolean | string> {
   const { repo, task } = job;
   const { name, worktree } = task;
-  if (isWorktreeOf(worktree, worktree.path)) {
+  if (hasFolder(worktree)) {
     return (task.state === 'removing' || Date.now() - lastActive(job) >= maxIdle) && unlessWanted(job);
   }
   // Its `up` died before it had a folder, or its `down` after it had none.

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
-import { isWorktreeOf } from '../resources/worktree/location.js';
+import { hasFolder } from '../resources/worktree/location.js';
 import { conflictsBetween } from '../resources/worktree/overlap/conflicts.js';
 import { type Touched, touchedIn } from '../resources/worktree/overlap/touched.js';
 import { openRepo, tasksOf } from '../task/open.js';
@@ -19,7 +19,7 @@ export async function overlap(options: Options = {}): Promise<{ overlaps: Overla
   const progress = new Progress(options.onProgress);
   const repo = await openRepo(options.cwd);
   const live = tasksOf(repo, (error) => progress.notice(error.message))
-    .filter(({ state, worktree }) => state !== 'removing' && isWorktreeOf(worktree, worktree.path))
+    .filter(({ state, worktree }) => state !== 'removing' && hasFolder(worktree))
     .sort((a, b) => a.name.localeCompare(b.name));
   const found = await Promise.all(
     live.map(({ name, worktree }) =>

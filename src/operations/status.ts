@@ -1,4 +1,4 @@
-import { isWorktreeOf } from '../resources/worktree/location.js';
+import { hasFolder } from '../resources/worktree/location.js';
 import { describe } from '../task/describe.js';
 import { reportStale } from '../task/health.js';
 import { openTask } from '../task/open.js';
@@ -6,5 +6,5 @@ import type { TaskInfo, TaskOptions } from '../types.js';
 
 export async function status(options: TaskOptions = {}): Promise<TaskInfo> {
   const job = await openTask(options);
-  return describe(job, isWorktreeOf(job.task.worktree, job.task.worktree.path) ? await reportStale(job) : []);
+  return describe(job, hasFolder(job.task.worktree) ? await reportStale(job) : []);
 }

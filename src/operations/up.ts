@@ -2,7 +2,7 @@ import { IsolateError } from '../errors.js';
 import { endProcesses } from '../processes/end.js';
 import { Progress } from '../progress.js';
 import { wasRemoved } from '../resources/worktree/absence.js';
-import { isWorktreeOf } from '../resources/worktree/location.js';
+import { hasLostFolder } from '../resources/worktree/location.js';
 import { fetchPullRequest, parsePullRequest } from '../resources/worktree/trust/pull-request.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
@@ -69,7 +69,7 @@ async function resume(repo: KnownRepo, task: TaskRecord, options: UpOptions, pro
     const message = `${name} exists already, on the branch ${worktree.branch}.`;
     throw new IsolateError('usage', message, 'Choose another name, or switch branches inside the task.');
   }
-  if (task.state === 'removing' || (worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path))) {
+  if (task.state === 'removing' || hasLostFolder(worktree)) {
     const what = task.state === 'removing' ? 'was being torn down' : `has lost its folder, ${worktree.path}`;
     const hint = `Finish that with \`isolate down ${name}\`, then run \`isolate up ${name}\` again.`;
     throw new IsolateError('task_not_ready', `${name} ${what}.`, hint);

@@ -1,4 +1,4 @@
-import { isWorktreeOf } from '../resources/worktree/location.js';
+import { hasLostFolder } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { readTask, taskLock } from '../state/tasks.js';
@@ -13,7 +13,7 @@ export async function stateOf(task: TaskRecord): Promise<TaskState> {
     const settled = await ifUnlocked(taskLock(repo.id, slug), async () => readTask(repo.id, slug)?.state ?? 'missing');
     return settled === 'creating' ? 'failed' : (settled ?? state);
   }
-  const isGone = worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path);
+  const isGone = hasLostFolder(worktree);
   if (state !== 'removing' && isGone) return 'missing';
   return state === 'ready' && worktree.untrusted ? 'untrusted' : state;
 }

@@ -10,7 +10,7 @@ import { envText, isEnvFile, isUntouchedEnvFile } from '../env/files.js';
 import { ignoredEntries } from '../env/include.js';
 import { replaceAssignments, withoutBlock } from '../env/rewrite.js';
 import { taskVariables } from '../env/variables.js';
-import { adminFolder, adoptionMark, isWorktreeOf } from './location.js';
+import { adminFolder, adoptionMark, hasFolder } from './location.js';
 
 const originalsIn = (admin: string, mark: string): string => `${adoptionMark(admin, mark)}-env-files`;
 
@@ -31,7 +31,7 @@ export function unmarkAdopted(admin: string, mark: string): void {
 /** Takes the task's values out of an adopted worktree, which stays with its owner. */
 export function releaseAdopted({ repo, task, progress }: Job, mark: string): void {
   const { worktree } = task;
-  if (!isWorktreeOf(worktree, worktree.path)) return;
+  if (!hasFolder(worktree)) return;
   const admin = adminFolder(repo, worktree);
   const originals = originalsIn(admin, mark);
   let keepsOriginals = false;

@@ -12,7 +12,7 @@ import { askGit, commitOf, git, tryGit } from '../../system/git.js';
 import { diskOf } from './absence.js';
 import { addExcludes } from './excludes.js';
 import { relink } from './links.js';
-import { adminFolder, isWorktreeOf, stagingFolder } from './location.js';
+import { adminFolder, hasFolder, stagingFolder } from './location.js';
 import { initSubmodules } from './submodules.js';
 import { shield } from './trust/shield.js';
 import { restoreInto } from './work/restore.js';
@@ -32,7 +32,7 @@ export async function ensureWorktree(job: Job, env: Variables, prefill?: Prefill
   const { repo, task, progress } = job;
   const { worktree } = task;
   if (worktree.adopted) return;
-  if (!isWorktreeOf(worktree, worktree.path)) await progress.step('checkout', () => checkOut(job, env, prefill));
+  if (!hasFolder(worktree)) await progress.step('checkout', () => checkOut(job, env, prefill));
   relink(repo, worktree);
   if (worktree.furnished) return;
 

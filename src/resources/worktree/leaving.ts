@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { Job } from '../../state/job.js';
 import { entryAt, readLine } from '../../system/files.js';
 import { writeWhole } from '../../system/write.js';
-import { adminFolder, isWorktreeOf, leavingFolder, leavingReason } from './location.js';
+import { adminFolder, hasFolder, leavingFolder, leavingReason } from './location.js';
 
 /** The job as it sees a folder that has been set aside, or the same job if there is none. */
 export function whereLeaving(job: Job): Job {
   const worktree = { ...job.task.worktree, path: leavingFolder(job.task.worktree) };
-  return isWorktreeOf(worktree, worktree.path) ? { ...job, task: { ...job.task, worktree } } : job;
+  return hasFolder(worktree) ? { ...job, task: { ...job.task, worktree } } : job;
 }
 
 /**
@@ -20,7 +20,7 @@ export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>):
   const [admin, aside] = [adminFolder(job.repo, worktree), leavingFolder(worktree)];
   const lock = join(admin, 'locked');
   try {
-    if (!worktree.adopted && isWorktreeOf(worktree, worktree.path)) {
+    if (!worktree.adopted && hasFolder(worktree)) {
       // Or after a crash, `git worktree prune` would take the index and the commits of a detached HEAD.
       if (entryAt(admin) && !entryAt(lock)) writeWhole(lock, leavingReason);
       renameSync(worktree.path, aside);

@@ -3,7 +3,7 @@ import type { WorktreeRecord } from '../../state/record.js';
 import type { Repo } from '../../state/repo.js';
 import { entryAt, readLine } from '../../system/files.js';
 import { writeWhole } from '../../system/write.js';
-import { adminFolder, isWorktreeOf, linkedGitDir } from './location.js';
+import { adminFolder, hasFolder, linkedGitDir } from './location.js';
 
 /**
  * Makes the folder and git's entry for it name each other. `git worktree repair` would also rewrite the
@@ -12,7 +12,7 @@ import { adminFolder, isWorktreeOf, linkedGitDir } from './location.js';
 export function relink(repo: Repo, worktree: WorktreeRecord): void {
   const admin = adminFolder(repo, worktree);
   const link = join(worktree.path, '.git');
-  if (worktree.adopted || !entryAt(admin) || !isWorktreeOf(worktree, worktree.path)) return;
+  if (worktree.adopted || !entryAt(admin) || !hasFolder(worktree)) return;
   if (linkedGitDir(worktree.path) !== admin) writeWhole(link, `gitdir: ${admin}\n`);
   if (resolve(admin, readLine(join(admin, 'gitdir')) ?? '') !== link) writeWhole(join(admin, 'gitdir'), `${link}\n`);
 }

@@ -54,10 +54,16 @@ export function isWorktreeOf({ admin, adopted }: WorktreeRecord, folder: string)
   return !adopted || entryAt(adoptionMark(linked, adopted)) !== undefined;
 }
 
+export const hasFolder = (worktree: WorktreeRecord): boolean => isWorktreeOf(worktree, worktree.path);
+
+/** Whether the folder was whole once, and is no longer at its path. */
+export const hasLostFolder = (worktree: WorktreeRecord): boolean =>
+  worktree.device !== undefined && !hasFolder(worktree);
+
 /** Where the task's folder is now. It may have been moved by git, or along with the repository. */
-export function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
+function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
   const { worktree } = task;
-  if (isWorktreeOf(worktree, worktree.path)) return worktree.path;
+  if (hasFolder(worktree)) return worktree.path;
   const admin = adminFolder(repo, worktree);
   const known = readLine(join(admin, 'gitdir'));
   return [

@@ -15,6 +15,7 @@ import { hasUnpushed } from './history/head.js';
 import {
   adminFolder,
   adminTrash,
+  hasFolder,
   isWorktreeOf,
   leavingFolder,
   lockOn,
@@ -30,7 +31,7 @@ export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
   // The folder stays with its owner, so nothing in it is at stake.
   if (worktree.adopted) return nothingHeld();
   const admin = adminFolder(repo, worktree);
-  const held = isWorktreeOf(worktree, worktree.path)
+  const held = hasFolder(worktree)
     ? await holdingsOf(worktree.path, admin, (path) => isUntouchedEnvFile(task, path))
     : await holdingsWithoutFolder(admin, worktree);
   // A submodule that was removed, or is not on this branch, leaves its repository in git's folder.

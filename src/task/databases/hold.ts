@@ -1,6 +1,6 @@
 import { IsolateError } from '../../errors.js';
 import type { EnvFiles } from '../../resources/env/files.js';
-import { isWorktreeOf } from '../../resources/worktree/location.js';
+import { hasLostFolder } from '../../resources/worktree/location.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
 import { refuseNewerState } from '../../state/store.js';
@@ -17,7 +17,7 @@ export function holdTask<T>(opened: Job, work: (place: Omit<Site, 'server'>) => 
   const held = async (found: TaskRecord | undefined): Promise<T> => {
     const task = found ?? requireTask(opened.repo, opened.task.name);
     const { name, postgres, state, worktree } = task;
-    const isGone = state === 'removing' || (worktree.device !== undefined && !isWorktreeOf(worktree, worktree.path));
+    const isGone = state === 'removing' || hasLostFolder(worktree);
     if (isGone || worktree.device === undefined || !postgres) {
       const hint = isGone ? `Remove what is left with \`isolate down ${name}\`.` : `Run \`isolate up ${name}\`.`;
       throw new IsolateError('task_not_ready', `${name} has no databases to work on.`, hint);

@@ -3,7 +3,7 @@ import type { Progress } from '../../progress.js';
 import { isUntouchedEnvFile } from '../../resources/env/files.js';
 import { refreshOrigin } from '../../resources/worktree/history/fetch.js';
 import { isMerged } from '../../resources/worktree/history/merged.js';
-import { adminFolder, isWorktreeOf, lockOn } from '../../resources/worktree/location.js';
+import { adminFolder, hasFolder, lockOn } from '../../resources/worktree/location.js';
 import { holdingsOf } from '../../resources/worktree/work/holdings.js';
 import type { Job } from '../../state/job.js';
 import { ifUnlocked } from '../../state/locks.js';
@@ -64,6 +64,6 @@ export async function sweepMerged(repo: KnownRepo, progress: Progress, dryRun?: 
   if (await askGit(repo.path, ['config', 'remote.origin.url'])) await refreshOrigin(repo, progress, 0);
   return sweep({ repo, progress, dryRun }, async (job) => {
     const { worktree } = job.task;
-    return isWorktreeOf(worktree, worktree.path) && (await isMerged(repo, worktree)) && unlessWanted(job);
+    return hasFolder(worktree) && (await isMerged(repo, worktree)) && unlessWanted(job);
   });
 }

@@ -11,7 +11,7 @@ import { removeExcludes } from '../../resources/worktree/excludes.js';
 import { type History, historyOf } from '../../resources/worktree/history/commits.js';
 import { setAside, whereLeaving } from '../../resources/worktree/leaving.js';
 import { relink } from '../../resources/worktree/links.js';
-import { isWorktreeOf } from '../../resources/worktree/location.js';
+import { hasFolder } from '../../resources/worktree/location.js';
 import { inspectWorktree, removeWorktree, trashOf } from '../../resources/worktree/remove.js';
 import type { Holdings } from '../../resources/worktree/work/holdings.js';
 import { planSave, save } from '../../resources/worktree/work/save.js';
@@ -36,9 +36,9 @@ export async function tearDown(
 ): Promise<RemovedTask> {
   const { repo, task } = job;
   const { worktree } = task;
-  const hasFolder = isWorktreeOf(worktree, worktree.path);
+  const hadFolder = hasFolder(worktree);
   // What has been saved must not be replaced by a look at what is left.
-  const isPastSaving = task.state === 'removing' && !hasFolder && task.cleared === true;
+  const isPastSaving = task.state === 'removing' && !hadFolder && task.cleared === true;
   const check = async (): Promise<Findings> => {
     const findings = await inspect(whereLeaving(job));
     // A folder that has left its path was agreed to, by the command that moved it.
@@ -60,7 +60,7 @@ export async function tearDown(
   task.state = 'removing';
   task.cleared = isPastSaving;
   saveTask(task);
-  if (hasFolder) await runTeardownSteps(job);
+  if (hadFolder) await runTeardownSteps(job);
 
   const { saved, history } = isPastSaving
     ? { saved: readSaved(repo.id, task.id), history: findings.history }

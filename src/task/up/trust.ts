@@ -1,7 +1,7 @@
 import { codeOf, messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
 import { headOf } from '../../resources/worktree/history/head.js';
-import { adminFolder, isWorktreeOf } from '../../resources/worktree/location.js';
+import { adminFolder, hasFolder } from '../../resources/worktree/location.js';
 import {
   fetchPullRequest,
   type PullRequest,
@@ -37,7 +37,7 @@ export async function grantTrust(job: Job): Promise<void> {
 export async function followPullRequest(job: Job, name: PullRequestName, trust: boolean): Promise<void> {
   const { repo, task, progress } = job;
   const { worktree } = task;
-  if (!isWorktreeOf(worktree, worktree.path)) return;
+  if (!hasFolder(worktree)) return;
   const pull = await fetchOrSay(repo, name, progress);
   if (!pull || pull.head === worktree.pullRequestHead) return;
   const news = `Pull request ${name.number} is now at ${pull.head.slice(0, 12)}`;

@@ -9,7 +9,7 @@ import { entryAt, isWithin, namesIn, readLine } from '../../../system/files.js';
 import { fields, git, inGitDir, lines, ourIdentity, tryGit } from '../../../system/git.js';
 import { copyTree } from '../../../system/tree.js';
 import type { History } from '../history/commits.js';
-import { adminFolder, isWorktreeOf } from '../location.js';
+import { adminFolder, hasFolder } from '../location.js';
 import type { Holdings } from './holdings.js';
 
 const keepMilliseconds = 14 * 24 * 60 * 60 * 1000;
@@ -46,7 +46,7 @@ export function planSave({ repo, task }: Job, held: Holdings, history: History):
     start: worktree.start,
     base: worktree.base,
     detachedAt: history.detachedAt ?? null,
-    whole: whole && isWorktreeOf(worktree, worktree.path),
+    whole: whole && hasFolder(worktree),
     work: held.work.slice(0, listedLimit),
     ignoredFiles: held.ignoredFiles.slice(0, listedLimit),
     pins: [],
@@ -72,7 +72,7 @@ export async function save(job: Job, saved: SavedRecord, held: Holdings, history
 
   const files = join(folder, 'files');
   const skipped = new Set(['.git', ...held.disposable]);
-  const hasGitState = saved.whole || (saved.expiresAt === null && !isWorktreeOf(task.worktree, path));
+  const hasGitState = saved.whole || (saved.expiresAt === null && !hasFolder(task.worktree));
   if (saved.whole) copyTree(path, files, '', { link: true, skip: (inner) => skipped.has(inner) });
   else for (const inner of held.ignoredFiles) copyTree(path, files, inner, { link: true });
   if (hasGitState) copyTree(admin, join(folder, 'git'));
