@@ -81,3 +81,10 @@ test('without /proc, Postgres is found under a path with a space, and a forbidde
   await box.json(repo, ['shutdown']);
   await expect(column(url, 'select 1')).rejects.toThrow('ECONNREFUSED');
 });
+
+test('without /proc, a process that crashes at once fails the start, however slow ps is', async () => {
+  const { box, repo, ps } = await taskWith(() => ({ processes: { worker: 'exit 3' } }));
+  write(box.root, { 'macos/ps': read(ps).replace('exec ', 'sleep 0.25; exec ') });
+
+  expect((await box.json(repo, ['start', 'fix'], { status: 1 })).error.message).toContain('exited with status 3');
+});

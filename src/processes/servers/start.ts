@@ -112,8 +112,11 @@ async function watch(
     };
   }
   try {
+    const crashed = crash();
     const verdict = server.port ? waitUntilReady(task, name, server, signal) : pause(ended ? watchMilliseconds : 0);
-    return await Promise.race([verdict, crash()]);
+    const setback = await Promise.race([verdict, crashed]);
+    // A look at the processes can take longer than the watch, as it does through `ps`.
+    return setback ?? (readLine(failureFile(task, name)) === undefined ? undefined : await crashed);
   } finally {
     controller.abort();
   }
