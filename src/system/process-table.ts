@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { ps } from './bsd-tools.js';
 import { namesIn } from './files.js';
 
@@ -57,7 +58,8 @@ function fromProc(pid: number): SystemProcess | undefined {
     pid,
     parent: Number(parent),
     group: Number(group),
-    name,
+    // Linux gives the name of the first thread, which Node 24 and later rename.
+    name: /^(node-)?MainThread$/.test(name) ? basename(procFile(pid, 'cmdline').split('\0')[0] || name) : name,
     hasTerminal: terminal !== '0',
     get commandLine() {
       return procFile(pid, 'cmdline').replaceAll('\0', ' ').trim();

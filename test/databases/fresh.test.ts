@@ -89,7 +89,7 @@ test.each([builtIn, withRoles, withoutRoles])(
     ]);
     expect((await isolate('status', 'one')).state).toBe('ready');
     const { child } = await hang(task.path);
-    await expectNothingLeft();
+    await expectNothingLeft([child.pid]);
     child.stdin.end();
     expect((await child).exitCode).toBe(0);
   },

@@ -59,11 +59,12 @@ export async function shop(kind, migrations = undefined, describe = () => ({})) 
     failure: async (...args) => (await box.json(repo, args, { status: 1 })).error,
     databases: () => added('databases'),
     templates: async () => (await added('databases')).filter((name) => name.startsWith('isolate_template_')),
-    async expectNothingLeft() {
+    /** `running` has the pids of the test's own programs. */
+    async expectNothingLeft(running = []) {
       await isolate('down', '--all', '--force');
       const { databases, roles, worktrees, claims, processes } = await audit(box, repo, { servers: own ? [own] : [] });
       expect({ databases, roles }).toEqual(before);
-      expect([worktrees, claims, processes]).toEqual([[], [], []]);
+      expect([worktrees, claims, processes.map((entry) => Number.parseInt(entry, 10))]).toEqual([[], [], running]);
     },
   };
 }

@@ -25,7 +25,7 @@ export interface Network {
   databasePorts: number[];
 }
 
-const runtimes = /^(node|bun|deno|next-server|MainThread)/;
+const runtimes = /^(node|bun|deno|next-server)/;
 const databaseServers = /^(postgres|postmaster|pgbouncer|redis-server|valkey-server|mysqld|mariadbd|mongod)/;
 
 /** Looks at the task's processes, and at servers that someone started in its folder without `isolate`. */
