@@ -82,9 +82,11 @@ test('without /proc, Postgres is found under a path with a space, and a forbidde
   await expect(column(url, 'select 1')).rejects.toThrow('ECONNREFUSED');
 });
 
-test('without /proc, a process that crashes at once fails the start, however slow ps is', async () => {
-  const { box, repo, ps } = await taskWith(() => ({ processes: { worker: 'exit 3' } }));
+test('without /proc, a process that exits at once fails the start, however slow ps is', async () => {
+  const { box, repo, ps } = await taskWith(() => ({ processes: { worker: 'exit 3', quitter: 'true' } }));
   write(box.root, { 'macos/ps': read(ps).replace('exec ', 'sleep 0.25; exec ') });
 
-  expect((await box.json(repo, ['start', 'fix'], { status: 1 })).error.message).toContain('exited with status 3');
+  for (const [name, how] of Object.entries({ worker: 'exited with status 3', quitter: 'exited before' })) {
+    expect((await box.json(repo, ['start', 'fix', name], { status: 1 })).error.message).toContain(how);
+  }
 });

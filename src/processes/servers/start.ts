@@ -101,10 +101,11 @@ async function watch(
   const controller = new AbortController();
   const { signal } = controller;
   const pause = (milliseconds: number): Promise<undefined> => setTimeout(milliseconds, undefined, { signal });
+  const isRunning = async (): Promise<boolean> => (await inspectServers(task))[name]?.state === 'running';
   async function crash(): Promise<Setback> {
     await (ended ?? pause(500));
     // After a clean exit, a server that the command left behind may still come up.
-    while ((await inspectServers(task))[name]?.state === 'running') await pause(200);
+    while (await isRunning()) await pause(200);
     const how = readLine(failureFile(task, name)) ?? 'exited before it was ready';
     return {
       how,
@@ -113,10 +114,11 @@ async function watch(
   }
   try {
     const crashed = crash();
-    const verdict = server.port ? waitUntilReady(task, name, server, signal) : pause(ended ? watchMilliseconds : 0);
-    const setback = await Promise.race([verdict, crashed]);
-    // A look at the processes can take longer than the watch, as it does through `ps`.
-    return setback ?? (readLine(failureFile(task, name)) === undefined ? undefined : await crashed);
+    // The watch ends with a look of its own, since through `ps` the other may not have finished by then.
+    const verdict = server.port
+      ? waitUntilReady(task, name, server, signal)
+      : pause(ended ? watchMilliseconds : 0).then(async () => ((await isRunning()) ? undefined : crashed));
+    return await Promise.race([verdict, crashed]);
   } finally {
     controller.abort();
   }
