@@ -7,9 +7,9 @@ import { type Repo, readRepoEntry, repoIds } from '../state/repo.js';
 import { describeSpares } from '../state/spares.js';
 import { readTasks } from '../state/tasks.js';
 import { listProcesses } from '../system/process-table.js';
-import { summarise } from '../task/describe.js';
 import { reclaimSoon } from '../task/down/reclaim.js';
 import { openRepo } from '../task/open.js';
+import { summarise } from '../task/summary.js';
 import type { Options, Spares, TaskSummary } from '../types.js';
 
 export interface ListOptions extends Options {
