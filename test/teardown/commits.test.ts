@@ -73,6 +73,8 @@ test('a commit made in a submodule comes back', async () => {
 
   await box.down('fix');
   await box.collectGarbage();
+  // The branch that stays names that commit, so the main checkout must be able to check it out.
+  expect(await box.git(join(box.main, 'vendor/lib'), 'for-each-ref', '--points-at', commit)).toContain('refs/isolate/');
   const { path } = await box.recover('fix');
   expect(await box.head(join(path, 'vendor/lib'))).toBe(commit);
   expect(read(path, 'vendor/lib/lib.txt')).toBe('patched\n');

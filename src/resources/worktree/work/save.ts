@@ -93,7 +93,9 @@ export async function save(job: Job, saved: SavedRecord, held: Holdings, history
     const shared = relative(admin, gitDir);
     if (!isWithin(admin, gitDir) || !entryAt(join(repo.gitDir, shared))) continue;
     const ref = `${pinPrefix(saved.id)}/head`;
-    const fetch = ['-c', 'protocol.file.allow=always', 'fetch', '--quiet', '--no-tags', gitDir, `+HEAD:${ref}`];
+    // Its `core.worktree` names the path that the folder has left, and git would die on that.
+    const from = ['--upload-pack=GIT_WORK_TREE=. git upload-pack', gitDir, `+HEAD:${ref}`];
+    const fetch = ['-c', 'protocol.file.allow=always', 'fetch', '--quiet', '--no-tags', ...from];
     if ((await tryGit(join(repo.gitDir, shared), fetch)).status === 0) saved.pins.push({ gitDir: shared, ref });
   }
   writeSaved(repo.id, saved);
