@@ -136,6 +136,8 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     await sh('fix', `cd "dev stack"; docker compose --ansi never --file=./compose.yaml up --wait`);
     await sh('fix', `docker compose "-f${file}" exec -T web sh -c 'echo "$0" > /data/owner' '-f * $x'`);
     expect(await get(services.web.ports[80], '/owner')).toBe('-f * $x');
+    const afterOptions = await sh('fix', `docker --log-level error compose -f "${file}" config --format json`);
+    expect(JSON.parse(afterOptions).volumes.data.name).toBe(`${env.COMPOSE_PROJECT_NAME}_data`);
 
     const script = `eval "$("$@" env fix)"; cd "${path}"; docker compose -f "${file}" config --format json`;
     const inShell = await output('sh', '-ec', script, 'sh', process.execPath, command);
@@ -185,6 +187,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     });
     await box.git(repo, 'add', '--force', 'infra/.env');
     await box.commit(repo);
+    await box.git(repo, 'push', '--quiet', 'origin', 'main');
     write(repo, { '.env': 'TOP=top\nBOTH=far\nKEY=hunter2\n' });
     await json(['up', 'fix', '--base', 'head']);
     const script = `docker compose exec -T web sh -c 'echo $WHAT $(cat /run/secrets/key)'`;
@@ -347,10 +350,15 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
   });
 
   test("down saves and removes what a service wrote as root in the task's folder", { skip: !ownsEngine }, async () => {
-    const script = 'mkdir -p /app/out/private; echo made > /app/out/private/log; chmod 700 /app/out/private';
-    const job = { image: 'isolate-test/busybox', command: ['sh', '-c', script], volumes: ['.:/app'] };
+    const script =
+      'mkdir -p /app/out/private; echo made > /app/out/private/log; chmod 700 /app/out/private; touch /far/made';
+    const job = { image: 'isolate-test/busybox', command: ['sh', '-c', script], volumes: ['.:/app', './link:/far'] };
     const web = webService({ depends_on: { job: { condition: 'service_completed_successfully' } } });
     const { box, repo } = await projectOn(engine, { ...stackOf({ job, web }), '.gitignore': 'out\n' });
+    write(box.root, { 'elsewhere/file': '' });
+    fs.symlinkSync(join(box.root, 'elsewhere'), join(repo, 'link'));
+    await box.commit(repo);
+    await box.git(repo, 'push', '--quiet', 'origin', 'main');
     const { isolate } = await asOrdinaryUser(engine, box, repo);
     const before = await engine.inventory();
 
@@ -360,6 +368,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect([exists(path, '..'), await engine.inventory()]).toEqual([false, before]);
     const { saved } = JSON.parse(await isolate('recover', '--json'));
     expect(JSON.stringify(saved)).toContain('out/private/log');
+    expect(fs.statSync(join(box.root, 'elsewhere/made')).uid, 'what a link leads to keeps its owner').toBe(0);
   });
 
   test('when the address pools are full, the error says what to change', { skip: !ownsEngine }, async () => {

@@ -11,12 +11,24 @@ for entry in $PATH; do [ "$entry" -ef "$folder" ] || rest=${rest:+$rest:}$entry;
 PATH=$rest
 unset IFS
 
+takes_value() {
+  case $1 in
+    -c | --context | -H | --host | -l | --log-level | --config | --tlscacert | --tlscert | --tlskey) ;;
+    -p | --project-name | --project-directory | --env-file | --profile | --ansi | --progress | --parallel) ;;
+    *) false ;;
+  esac
+}
+
+# Docker's own options may stand before its command.
+calls_compose() {
+  while [ $# -gt 1 ] && [ "${1#-}" != "$1" ]; do
+    if takes_value "$1"; then shift 2; else shift; fi
+  done
+  [ "${1-}" = compose ]
+}
+
 [ "${COMPOSE_FILE-}" -ef "$folder/../compose.json" ] || exec "$program" "$@"
-if [ "$program" = docker ]; then
-  [ "${1-}" = compose ] || exec docker "$@"
-  shift
-  program='docker compose'
-fi
+[ "$program" != docker ] || calls_compose "$@" || exec docker "$@"
 
 is_source() {
   while IFS= read -r source; do [ "$1" -ef "$source" ] && return; done < "$folder/sources"
@@ -31,8 +43,8 @@ while [ "$left" -gt 0 ]; do
     -f | --file) words=2 file=${2-} ;;
     -f=* | --file=*) file=${1#*=} ;;
     -f*) file=${1#-f} ;;
-    -p | --project-name | --project-directory | --env-file | --profile | --ansi | --progress | --parallel) words=2 ;;
-    -*) ;;
+    -*) takes_value "$1" && words=2 ;;
+    compose) ;;
     *) break ;;
   esac
   [ "$words" -le "$left" ] || words=1 file=
@@ -58,4 +70,4 @@ while [ "$left" -gt 0 ]; do
   shift
   left=$((left - 1))
 done
-exec $program "$@"
+exec "$program" "$@"

@@ -1,7 +1,7 @@
 // Containers that can write in the task's folder, which teardown must silence before its last look.
 import type { ContainerInfo } from 'dockerode';
 import { together } from '../../system/async.js';
-import { isWithin } from '../../system/files.js';
+import { isWithin, realPath } from '../../system/files.js';
 import { runProgram } from '../../system/program.js';
 import { isLive, isRootless, userInside } from './containers.js';
 import { type Engine, unless } from './engine.js';
@@ -11,10 +11,12 @@ import { containersOf, type Owner } from './owned.js';
 /** Stops them and takes over their files. Gives the number of those after which the folder may look different. */
 export async function stopWriters(engine: Engine, owner: Owner): Promise<number> {
   const stop = async (entry: ContainerInfo): Promise<boolean> => {
-    const paths = writablePaths(owner.task.worktree.path, entry);
-    if (paths.length === 0) return false;
+    const folder = owner.task.worktree.path;
+    const mounted = writablePaths(folder, entry);
+    if (mounted.length === 0) return false;
     const isBusy = isLive(entry) && !(await isIdle(engine, entry));
     if (isBusy) await unless([304, 404], engine.getContainer(entry.Id).stop({ t: 1 }));
+    const paths = mounted.filter((path) => staysWithin(folder, path));
     // The task's own container runs as the user.
     const leftFiles = entry.Labels[partLabel] !== 'container' && (await holdsForeignFiles(paths));
     if (leftFiles) await takeOver(engine, owner, entry.ImageID, paths);
@@ -31,6 +33,15 @@ function writablePaths(folder: string, { Mounts }: ContainerInfo): string[] {
   return paths.filter((path) => isWithin(folder, path));
 }
 
+/** The engine follows links, and what one leads to outside the folder is not the task's to take over. */
+function staysWithin(folder: string, path: string): boolean {
+  try {
+    return isWithin(realPath(folder), realPath(path));
+  } catch {
+    return false;
+  }
+}
+
 /** Whether it is the task's own container, with nothing in it but the init and the shell that keep it alive. */
 async function isIdle(engine: Engine, { Id, Labels }: ContainerInfo): Promise<boolean> {
   if (Labels[partLabel] !== 'container') return false;
@@ -41,7 +52,7 @@ async function isIdle(engine: Engine, { Id, Labels }: ContainerInfo): Promise<bo
 /** What a service wrote as root, or as a user of its own, only root could read and delete. */
 async function holdsForeignFiles(paths: string[]): Promise<boolean> {
   const user = process.getuid?.();
-  if (!user) return false;
+  if (!user || paths.length === 0) return false;
   return (await runProgram('find', [...paths, '!', '-user', String(user), '-print', '-quit'])).stdout !== '';
 }
 
