@@ -108,6 +108,12 @@ test("however an env file spells the main checkout's database URL, the task's co
   }
 });
 
+test('the text around a replaced URL stays as it was', async () => {
+  const around = (url) => `JSON="{\\"url\\":\\"${url}\\"}"\nLIST=[${url}]\nNAME=$(basename ${url})\n`;
+  const task = await up({ '.env': around(mainUrl) });
+  expect(read(task.path, '.env').replace(/postgres\w*:\/\/set-it[\w.-]+\/0/g, 'URL')).toBe(around('URL'));
+});
+
 test('a URL that the profile shares stays, inside a longer value too', async () => {
   const line = `${spellings.json}\n# ${mainUrl}\n`;
   const task = await up({ 'isolation.yaml': { shared: ['URL'] }, '.env': line });

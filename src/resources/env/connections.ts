@@ -7,7 +7,8 @@ const urlStart = `((?:(?:jdbc|r2dbc):)?(?:${postgresSchemes}|${otherSchemes})(?:
 /** What may stand before a URL: a quote that is curly or never closed, or the start of `${NAME:-default}`. */
 const lead = /^[\s\u200b"'`“”„‘’«]*(?:\$\{\w+:?[-=])?/;
 const connectionUrl = new RegExp(`${lead.source}${urlStart}`, 'i');
-const urlInText = new RegExp(`\\b${urlStart}(?:\\$\\{[\\w:-]*\\}|[^\\s"'\`”’»;}])*`, 'gi');
+/** An escaped quote, a bracket or a comma after a URL belongs to the text around it. */
+const urlInText = new RegExp(`\\b${urlStart}(?:\\$\\{[\\w:-]*\\}|[^\\s"'\`”’»;}])*(?<![\\\\)\\],])`, 'gi');
 
 /** A SQLite file by its absolute path. With a relative one, each checkout has its own. */
 const fileUrl = /^(file:(?=\/.*\.(?:db|sqlite3?)\b)|sqlite3?:\/\/\/(?=\/))/i;
