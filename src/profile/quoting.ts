@@ -25,7 +25,7 @@ export function quotingsIn(script: string): Map<string, Quoting> {
 
 function quotingWithin({ type }: SyntaxNode, around: Quoting): Quoting {
   if (around === 'arithmetic' || type === 'ArithmeticExpansion' || type === 'ArithmeticCommand') return 'arithmetic';
-  if (type === 'DoubleQuoted' || type === 'HereDocBody') return 'unsplit';
+  if (type === 'DoubleQuoted' || type === 'LocaleString' || type === 'HereDocBody') return 'unsplit';
   // Even between double quotes, what `${name#...}` removes is a pattern unless it has quotes of its own.
   if (type === 'CommandExpansion' || type === 'Remove' || type === 'Replace') return 'bare';
   return (type === 'SingleQuoted' || type === 'AnsiCQuoted') && around === 'bare' ? 'single' : around;

@@ -42,6 +42,7 @@ function commandOf(depth) {
     expansion,
     inDouble.map((inside) => `"${inside}"`),
     inSingle.map((inside) => `'${inside}'`),
+    one(`$"${reference}"`),
     one('a', 'a#', "\\'", '\\"', '\\\\', '\\ #', '\\)', '\\\n', 'case', 'esac'),
   );
   const lines = one('\n', '\n END\n', '\nEND.\n', '\n\t');
