@@ -101,6 +101,7 @@ test("an ordinary user with no Postgres is told what to install, or gets conda-f
   // This task is from the time when the machine had a Postgres, of another major version than conda-forge's.
   const before = bareMachine(box, { asUser: true, hidesPostgres: false });
   expect(await before(blog, 'up', 'old')).toMatchObject({ state: 'ready' });
+  await before(blog, 'up', 'older');
   await before(blog, 'shutdown');
   const [old] = builtInServers(box.home);
 
@@ -116,7 +117,15 @@ test("an ordinary user with no Postgres is told what to install, or gets conda-f
     code: 'postgres_missing',
     message: expect.stringContaining(`need Postgres ${old.major}`),
   });
+  // A task whose record is damaged may still have its data on that server.
+  const records = fs.readdirSync(box.home, { recursive: true });
+  const record = join(box.home, String(records.find((path) => path.endsWith('/older.json'))));
+  const whole = fs.readFileSync(record);
+  fs.writeFileSync(record, '{');
   expect((await isolate(blog, 'down', 'old')).tasks).toMatchObject([{ name: 'old' }]);
+  expect(exists(old.folder)).toBe(true);
+  fs.writeFileSync(record, whole);
+  await isolate(blog, 'down', 'older');
   expect((await isolate(repo, 'shutdown')).servers).toBe(1);
   await isolate(repo, 'db', 'reset', 'one');
   expect(await column(task.databases.main.url, 'table items')).toEqual([]);

@@ -5,7 +5,7 @@ import { nameOf } from '../../resources/docker/names.js';
 import { innerPorts, isLoopback } from '../../resources/services/values.js';
 import type { TaskRecord } from '../../state/record.js';
 import { type Endpoint, hexEndpoint } from '../../system/sockets.js';
-import { type Setback, wrongPortMilliseconds } from './setback.js';
+import { isDebuggerPort, type Setback, wrongPortMilliseconds } from './setback.js';
 
 /** On the machine the engine holds each published port at all times, so only the inside can tell who listens. */
 async function listenersInside({ docker }: TaskRecord): Promise<Endpoint[]> {
@@ -46,9 +46,9 @@ export async function waitInside(
     }
     const isLate = Date.now() - began > timeout * 1000;
     before ??= open.map((listener) => listener.port);
-    const expected = [...Object.values(ports), ...(isLate ? [] : [...before, 9229])];
+    const expected = [...Object.values(ports), ...(isLate ? [] : before)];
     const wrong = [...new Set(open.map((listener) => listener.port))].filter(
-      (other) => other < 32_768 && !expected.includes(other),
+      (other) => other < 32_768 && !expected.includes(other) && (isLate || !isDebuggerPort(other)),
     );
     wrongSince = wrong.length > 0 ? Math.min(wrongSince, Date.now()) : Number.POSITIVE_INFINITY;
     if (wrong.length > 0 && (isLate || Date.now() - wrongSince > wrongPortMilliseconds)) {

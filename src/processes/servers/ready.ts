@@ -6,13 +6,11 @@ import type { TaskRecord } from '../../state/record.js';
 import { serverRole } from '../../state/tags.js';
 import type { Endpoint } from '../../system/sockets.js';
 import { holderOf, isAnswering, isFixedPort, listenersOf, loopbacks } from '../listeners.js';
-import { type Setback, wrongPortMilliseconds } from './setback.js';
+import { isDebuggerPort, type Setback, wrongPortMilliseconds } from './setback.js';
 import { wrongPortHint } from './wrong-port.js';
 
 /** Knocking on the port is cheap and frequent. Reading every process's sockets is neither. */
 const scanMilliseconds = 500;
-/** Node's inspector, which a framework moves up by one for each of its workers. */
-const isDebuggerPort = (port: number): boolean => port >= 9229 && port < 9240;
 const reachable = [...loopbacks, '0.0.0.0', '::'];
 
 export async function blockedOn(port: number): Promise<Setback> {

@@ -68,10 +68,13 @@ export async function releaseUnusedServers(): Promise<void> {
   }
 }
 
+/** The ids of the tasks on a built-in server. A record that cannot be read may be one, and counts. */
 export function usersOf(id: string): string[] {
-  return readTasks()
+  const unknown: string[] = [];
+  const known = readTasks(undefined, () => unknown.push('unknown'))
     .filter(({ postgres }) => postgres && 'cluster' in postgres.server && postgres.server.cluster === id)
     .map((task) => task.id);
+  return [...known, ...unknown];
 }
 
 /** The server's programs are gone. Its last task takes it along; until then, what is left waits for their return. */
