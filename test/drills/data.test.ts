@@ -69,6 +69,7 @@ test('db restore that is killed leaves the old data or the restored, and every s
   await db('snapshot', '--name', 'later');
   await drill(box, ['db', 'restore', 'fix', '--name', 'kept'], {
     stride: 3,
+    postgres: 'RENAME',
     prepare: (turn) => setItem(url, `row ${turn}`),
     async finish({ turn, succeeded }) {
       expect(await snapshots()).toEqual(['kept', 'later']);
@@ -91,6 +92,7 @@ test('db snapshot that is killed leaves the data, and the old snapshot of that n
   let kept = 'mine';
   await drill(box, snapshot, {
     stride: 6,
+    postgres: 'as the command ends',
     prepare: (turn) => setItem(url, `row ${turn}`),
     async finish({ turn, succeeded }) {
       await db('list');

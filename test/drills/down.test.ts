@@ -16,7 +16,8 @@ test('down killed on a running task is finished by down or gc', patience, async 
   await box.down('fix');
   const before = await outline(box);
   await drill(box, ['down', 'fix'], {
-    stride: 6,
+    stride: 8,
+    postgres: 'as the command ends',
     prepare: () => box.up('fix', '--start'),
     async finish({ tasks, again }) {
       if (tasks.length === 0) await box.json(box.main, ['gc']);
@@ -61,7 +62,7 @@ test('down --force that is killed is finished by another, with the work saved on
   const expectWork = await dayOfWork(box);
   const before = await outline(box);
   await drill(box, ['down', 'fix', '--force'], {
-    stride: 4,
+    stride: 5,
     async finish({ tasks }) {
       await box.git(box.main, 'worktree', 'prune');
       await box.json(box.main, tasks.length > 0 ? ['down', 'fix', '--force'] : ['gc']);

@@ -45,35 +45,44 @@ export async function killAt(box, args, { step, victim = 'command', inWorker = u
  * - `prepare(turn)` comes before each kill.
  * - `finish({ tasks, turn, again, succeeded })` is given what `list` shows. Where there are two ways to finish, `again` says
  *   to repeat the command, and each step gets both in a long run.
- * - A long run kills at every step in every way. A quick one takes every `stride`-th step, and the ways in turn.
+ * - A long run kills at every step in every way. A quick one kills the command and its group in turn at every
+ *   `stride`-th step, and Postgres at the one step `postgres`. That is false where there is no server to kill.
  */
-export async function drill(box, args, { stride, postgres = true, inWorker = undefined, prepare = () => {}, finish }) {
-  const ways = isLong ? [['command'], ['group']] : [['command', 'group']];
-  const every = isLong ? 1 : stride;
+export async function drill(box, args, { stride, postgres = 2, inWorker = undefined, prepare = () => {}, finish }) {
   let turn = 0;
 
-  for (const [pass, victims] of [...ways, ...(postgres ? [['postgres']] : [])].entries()) {
-    let kills = 0;
-    for (let step = victims[0] === 'postgres' ? Math.min(every, 2) : Math.ceil(every / 2); ; step += every) {
-      expect(step, 'the command never gets to its end').toBeLessThan(mostSteps);
-      const victim = victims[kills % victims.length];
-      let kill: Awaited<ReturnType<typeof killAt>>;
-      try {
-        await prepare(++turn);
-        kill = await killAt(box, args, { step, victim, inWorker });
-        expectStateToParse(box);
-        const { tasks } = await box.json(box.main, ['list']);
-        const again = (Math.floor(kills / victims.length) + pass) % 2 === 0;
-        await finish({ tasks, turn, again, succeeded: kill?.succeeded ?? true });
-      } catch (error) {
-        error.message = `With the ${victim} killed at step ${step}, ${kill?.description}: ${error.message}`;
-        throw error;
-      }
-      if (!kill) break;
-      kills++;
-      if (isLong) fs.appendFileSync(process.env.DRILL_TALLY, `${victim}\t${expect.getState().currentTestName}\n`);
+  /** Says whether the command had that step. If it had not, it ran to its end, and the same checks apply. */
+  async function round(victim, step, again) {
+    let kill: Awaited<ReturnType<typeof killAt>>;
+    try {
+      await prepare(++turn);
+      kill = await killAt(box, args, { step, victim, inWorker });
+      expectStateToParse(box);
+      const { tasks } = await box.json(box.main, ['list']);
+      await finish({ tasks, turn, again, succeeded: kill?.succeeded ?? true });
+    } catch (error) {
+      error.message = `With the ${victim} killed at step ${step}, ${kill?.description}: ${error.message}`;
+      throw error;
     }
-    expect(kills, `kills of the ${victims.join(' or ')}`).toBeGreaterThanOrEqual(isLong ? 2 : 1);
+    if (kill && isLong) fs.appendFileSync(process.env.DRILL_TALLY, `${victim}\t${expect.getState().currentTestName}\n`);
+    return kill !== undefined;
+  }
+
+  /** Plays one round after another, until the command has no step left. */
+  async function toTheEnd(play) {
+    let kills = 0;
+    while (await play(kills)) expect(++kills, 'the command never gets to its end').toBeLessThan(mostSteps);
+    expect(kills, 'the number of kills').toBeGreaterThan(0);
+  }
+
+  if (isLong) {
+    for (const [pass, victim] of ['command', 'group', ...(postgres ? ['postgres'] : [])].entries()) {
+      await toTheEnd((kills) => round(victim, kills + 1, (kills + pass) % 2 === 0));
+    }
+  } else {
+    const first = Math.ceil(stride / 2);
+    await toTheEnd((kills) => round(kills % 2 ? 'group' : 'command', first + kills * stride, kills % 3 !== 1));
+    if (postgres) expect(await round('postgres', postgres, true), 'Postgres was killed').toBe(true);
   }
 }
 
@@ -90,8 +99,8 @@ function expectStateToParse({ home }) {
 /** The audit with the random parts of names taken out, to compare two moments that should hold the same things. */
 export async function outline(box) {
   const found = await audit(box, box.main, { engine: box.engine });
-  // By design, a commit that is in no checkout keeps its ref. A live task's logs and caches come and go.
-  const stays = (name) => /\/commit-\w+$|^repos\/\w+\/files\//.test(name) && found.worktrees.length > 0;
+  // By design, a commit that is in no checkout keeps its ref. Logs, caches and empty lock files may stay until `down`.
+  const stays = (name) => /\/commit-\w+$|^locks\/|^repos\/\w+\/files\//.test(name) && found.worktrees.length > 0;
   const plain = (name) => String(name).replace(/[0-9a-f]{6,}/g, '*');
   return Object.fromEntries(
     Object.entries(found).map(([kind, names]) => [

@@ -16,7 +16,7 @@ test('gc that is killed is finished by another, which keeps the commits and spar
   let commit = '';
 
   await drill(box, ['gc'], {
-    stride: 5,
+    stride: 7,
     async prepare(turn) {
       const { path } = await box.up('deleted');
       commit = await box.commit(path, { 'done.txt': `${turn}\n` });

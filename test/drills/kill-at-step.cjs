@@ -9,9 +9,13 @@ const { step: chosen, victim, inWorker, report, home } = JSON.parse(process.env.
 const target = victim === 'group' ? -process.pid : process.pid;
 const kill = process.kill.bind(process);
 let steps = 0;
+let previous;
 
 /** Whether this is the step to kill at. If so, it goes in the report. */
 function isChosen(description) {
+  // Node's `rm` may call its `unlink`.
+  if (description === previous) return false;
+  previous = description;
   if (++steps !== chosen && !(typeof chosen === 'string' && description.includes(chosen))) return false;
   fs.writeFileSync(
     report,

@@ -9,7 +9,8 @@ test('up killed while it makes a task from a template is finished by up or down'
   await box.down('fix');
   const before = await outline(box);
   await drill(box, ['up', 'fix'], {
-    stride: 5,
+    stride: 7,
+    postgres: 'as the command ends',
     async finish(kill) {
       await finishUp(box, kill);
       await expectOutline(box, before);

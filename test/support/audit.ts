@@ -64,7 +64,7 @@ async function inGit(box, repo) {
   const worktrees = namesIn(join(gitDir, 'worktrees')).map(
     (name) => attempt(() => read(gitDir, 'worktrees', name, 'gitdir').replace(/\/\.git\s*$/, '')) || `half of ${name}`,
   );
-  const isStray = (path) => /\.lock$|^packed-refs\.new$/.test(path) || /^isolate\//.test(path);
+  const isStray = (path) => /\.(lock|isolate-draft)$|^packed-refs\.new$/.test(path) || /^isolate\//.test(path);
   return {
     worktrees: worktrees.sort(),
     refs: lines(refs).filter((ref) => !ref.startsWith('refs/remotes/')),
