@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { explain, IsolateError } from '../errors.js';
-import { ifPresent, namesIn } from '../system/files.js';
+import { ifPresent, pathsIn } from '../system/files.js';
 import { writeWhole } from '../system/write.js';
 import { homePath } from './home.js';
 
@@ -43,9 +43,7 @@ export function tryState<Schema extends z.ZodMiniType>(
 
 /** The paths of a folder's stored files, without the drafts of writes that are under way. */
 export function statesIn(folder: string): string[] {
-  return namesIn(folder)
-    .filter((name) => name.endsWith('.json'))
-    .map((name) => join(folder, name));
+  return pathsIn(folder).filter((path) => path.endsWith('.json'));
 }
 
 /**
@@ -53,10 +51,9 @@ export function statesIn(folder: string): string[] {
  * so while one such file is there, nothing can be proved to be unused.
  */
 export function refuseNewerState(): void {
-  const inside = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
-  const repos = inside(homePath('repos'));
-  const saved = repos.flatMap((repo) => inside(join(repo, 'saved')));
-  const folders = [homePath('postgres'), homePath('trash'), ...repos, ...repos.flatMap(inside), ...saved];
+  const repos = pathsIn(homePath('repos'));
+  const saved = repos.flatMap((repo) => pathsIn(join(repo, 'saved')));
+  const folders = [homePath('postgres'), homePath('trash'), ...repos, ...repos.flatMap(pathsIn), ...saved];
   for (const path of folders.flatMap(statesIn)) {
     tryState(path, versioned, (error) => {
       if (error.code === 'state_too_new') throw error;

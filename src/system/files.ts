@@ -27,6 +27,8 @@ export function namesIn(folder: string): string[] {
   return ifPresent(() => readdirSync(folder)) ?? [];
 }
 
+export const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+
 /** Reads a one-line file of git's or ours. */
 export function readLine(path: string): string | undefined {
   return ifPresent(() => readFileSync(path, 'utf8'))?.replace(/\r?\n$/, '');

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
-import { join } from 'node:path';
-import { entryAt, ifPresent, isWithin, namesIn } from '../../system/files.js';
+import { basename, join } from 'node:path';
+import { entryAt, ifPresent, isWithin, pathsIn } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 
 /**
@@ -40,15 +40,16 @@ export function unclaim(blocks: number[], owner: string): void {
 
 /** Removes the links to records under `home` that were never written. The caller keeps that home from claiming. */
 export function unclaimStrays(home: string): void {
-  for (const link of (ifAllowed(() => namesIn(folder)) ?? []).map((name) => join(folder, name))) {
+  for (const link of allLinks()) {
     const holder = ifAllowed(() => readlinkSync(link));
     if (holder && isWithin(home, holder) && !entryAt(holder)) ifAllowed(() => unlinkSync(link));
   }
 }
 
+const allLinks = (): string[] => ifAllowed(() => pathsIn(folder)) ?? [];
+
 function linksTo(blocks: number[]): string[] {
-  const names = ifAllowed(() => namesIn(folder)) ?? [];
-  return names.filter((name) => blocks.includes(Number.parseInt(name, 10))).map((name) => join(folder, name));
+  return allLinks().filter((link) => blocks.includes(Number.parseInt(basename(link), 10)));
 }
 
 function isDead(link: string): boolean {

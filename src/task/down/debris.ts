@@ -3,10 +3,8 @@ import { discardUnfinished } from '../../resources/worktree/work/save.js';
 import { homePath } from '../../state/home.js';
 import { ifUnlocked } from '../../state/locks.js';
 import { type KnownRepo, repoFolder, repoLock } from '../../state/repo.js';
-import { entryAt, namesIn } from '../../system/files.js';
+import { entryAt, pathsIn } from '../../system/files.js';
 import { removeDeadDrafts } from '../../system/write.js';
-
-const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
 
 /** Removes the small things that killed commands leave, and that no record names: drafts, lock files, half a save. */
 export async function removeDebris(repo: KnownRepo): Promise<void> {
