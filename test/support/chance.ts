@@ -1,10 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { relative } from 'node:path';
 import fc from 'fast-check';
-import { expect, onTestFailed } from 'vitest';
+import { expect, onTestFailed, vi } from 'vitest';
 import { project } from './sandbox.js';
 
 export const isLong = process.env.ISOLATE_TEST_LONG === '1';
+// Each of these tests does the work of many.
+vi.setConfig({ testTimeout: isLong ? 7_200_000 : 1_800_000 });
 
 /** The same in every ordinary run, so that the suite never fails by chance. A long run explores. */
 export const seed = Number(process.env.ISOLATE_TEST_SEED || (isLong ? randomInt(2 ** 30) : 1));

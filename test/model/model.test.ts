@@ -1,0 +1,82 @@
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { nothing } from '../support/audit.js';
+import { howToReplay, isLong, seed } from '../support/chance.js';
+import { ownServer } from '../support/postgres.js';
+import { databaseOperations } from './databases.js';
+import { handOperations } from './edits.js';
+import { auditOf, checkPromises } from './promises.js';
+import { recoverSaved, taskOperations } from './tasks.js';
+import { downAll, teardownOperations } from './teardown.js';
+import { createModel, createWorld } from './world.js';
+
+const operations = [...taskOperations, ...databaseOperations, ...teardownOperations, ...handOperations];
+const { wanted, maxCommands } = isLong ? { wanted: 2000, maxCommands: 300 } : { wanted: 100, maxCommands: 130 };
+/** About half of those drawn can run. A short sequence would not be worth its set-up. */
+const sequences = fc
+  .commands([fc.oneof(...operations)], { maxCommands, size: 'max' })
+  .filter((commands) => [...commands].length >= 0.8 * maxCommands);
+
+/** Consecutive seeds go through all four. */
+const settingsFor = (seed) => ({ spares: seed % 2 === 1, server: seed % 4 < 2 ? 'built-in' : "the user's" });
+
+test('random sequences of commands, edits, commits and deletions keep the five promises', async () => {
+  const usersServer = await ownServer();
+  const done = [];
+  for (let next = seed; done.length < wanted; next++) {
+    const journal = { history: [], done };
+    const settings = settingsFor(next);
+    const property = fc.asyncProperty(sequences, (commands) => play(commands, settings, usersServer, journal));
+    // To shrink a sequence would take hours, so a failure shows all that led to it.
+    const run = await fc.check(property, { seed: next, numRuns: 1, unbiased: true, endOnFailure: true });
+    if (run.failed) {
+      console.log([`Seed ${next}, with ${JSON.stringify(settings)}, failed after:`, ...journal.history].join('\n  '));
+      console.log(howToReplay(next));
+      throw run.errorInstance;
+    }
+    if (isLong) console.log(`Seed ${next} passed. ${done.length} operations so far.`);
+  }
+  const counts = [...new Set(done)].sort().map((kind) => `${kind}: ${done.filter((one) => one === kind).length}`);
+  if (isLong) console.log([`${done.length} operations from seed ${seed}:`, ...counts].join('\n  '));
+});
+
+async function play(commands, settings, usersServer, journal) {
+  const cleanUps = [];
+  const cleanUp = () => Promise.all(cleanUps.splice(0).map((action) => action()));
+  // For a sequence that is cut off by the time limit.
+  onTestFinished(cleanUp);
+  try {
+    const world = { ...(await createWorld(settings, usersServer, (action) => cleanUps.push(action))), ...journal };
+    const model = await createModel(world, settings);
+    await fc.asyncModelRun(() => ({ model, real: world }), commands);
+    await takeAllBack(model, world);
+    await leaveNothing(model, world);
+  } finally {
+    await cleanUp();
+  }
+}
+
+/** Every way back that is still open must work, even after git has destroyed all that no ref holds. */
+async function takeAllBack(model, world) {
+  world.history.push('at the end: down --all --force');
+  await downAll(model, world);
+  await world.git(world.main, 'gc', '--quiet', '--prune=now');
+  await checkPromises(model, world);
+  for (const saved of model.saved.filter(({ keeps }) => keeps !== 'commits')) {
+    world.history.push(`at the end: recover ${saved.name}`);
+    await recoverSaved(model, world, saved);
+  }
+  await downAll(model, world);
+  await checkPromises(model, world);
+}
+
+async function leaveNothing(model, world) {
+  for (const { id } of (await world.command(['recover'])).saved) await world.command(['recover', id, '--discard']);
+  const { refs, ...found } = await auditOf(world);
+  expect(found, 'Nothing is left behind').toEqual({
+    ...nothing,
+    worktrees: model.checkouts.map(({ path }) => path).sort(),
+  });
+  // The ref of a commit that was left behind on a detached HEAD outlives `recover`.
+  expect(refs.filter((ref) => ref.startsWith('refs/isolate/') && !/\/commit-\w+$/.test(ref))).toEqual([]);
+}
