@@ -46,8 +46,13 @@ function commandOf(depth) {
     one('a', 'a#', "\\'", '\\"', '\\\\', '\\ #', '\\)', '\\\n', 'case', 'esac'),
   );
   const lines = one('\n', '\n END\n', '\nEND.\n', '\n\t');
-  // In a here-document, dash has no way to quote what `${name#...}` removes.
-  const body = some(ref, substitution, lines, one('a', "'", '"', '\\$', '\\\\', '#', ')'));
+  // In a here-document, dash has no way to quote what `${name#...}` removes, and bash joins the lines of an inner one.
+  const body = some(
+    ref,
+    substitution.filter((inner) => !inner.includes('\\\n')),
+    lines,
+    one('a', "'", '"', '\\$', '\\\\', '#', ')'),
+  );
   const literalBody = some(ref, lines, one('a', "'", '"', '\\', '$SET', '`', '$(', '#', '\\\n'));
   const simple = fc.oneof(
     word.map((one) => `printf '[%s]' ${one}`),
