@@ -35,6 +35,9 @@ async function onEngine<T>(
   return docker.withEngine(own.docker.host, (engine) => work(docker, engine, own));
 }
 
+/** Loads the engine's client while the caller waits for something else. */
+export const preloadDocker = ({ task }: Job): unknown => task.docker?.used && import('../resources/docker/index.js');
+
 /** For work that can do without the containers when their engine is down. */
 const orNotice =
   ({ progress }: Subject, consequence: string) =>

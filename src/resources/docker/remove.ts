@@ -22,7 +22,11 @@ async function sweep(engine: Engine, owner: Owner): Promise<Removed> {
     volumesOf(engine, owner),
     networksOf(engine, owner),
     imagesOf(engine, owner),
-    ...containers.map((container) => removeContainer(engine, container)),
+    ...containers.map(async (container, index) => {
+      // The engine frees one container's ports at a time, and would be idle until the first has died.
+      if (index === 0) await leaveNetworks(engine, container);
+      await removeContainer(engine, container);
+    }),
   ]);
   await together([
     ...networks.map((id) => removeNetwork(engine, id)),
@@ -31,6 +35,12 @@ async function sweep(engine: Engine, owner: Owner): Promise<Removed> {
   ]);
   return { services: containers.map(serviceOf), volumes };
 }
+
+const disconnect = (engine: Engine, network: string, container: string): Promise<unknown> =>
+  engine.getNetwork(network).disconnect({ Container: container, Force: true });
+
+const leaveNetworks = (engine: Engine, { Id, NetworkSettings }: ContainerInfo): Promise<unknown> =>
+  Promise.allSettled(Object.keys(NetworkSettings.Networks ?? {}).map((name) => disconnect(engine, name, Id)));
 
 export async function removeContainer(engine: Engine, { Id, Mounts }: ContainerInfo): Promise<void> {
   const remove = (): Promise<boolean> =>
@@ -49,7 +59,7 @@ async function removeNetwork(engine: Engine, id: string): Promise<void> {
   } catch {
     // Someone else's containers may have joined it. They only leave.
     const members = Object.keys((await unless([404], network.inspect()))?.Containers ?? {});
-    await Promise.allSettled(members.map((Container) => network.disconnect({ Container, Force: true })));
+    await Promise.allSettled(members.map((member) => disconnect(engine, id, member)));
     await unless([404], network.remove());
   }
 }

@@ -21,7 +21,7 @@ import { readSaved, type SavedRecord, savedFolder } from '../../state/saved.js';
 import { forgetTask, recordPath, saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
 import type { RemovedTask } from '../../types.js';
-import { previewServices, releaseServices, stopWriters } from '../services.js';
+import { preloadDocker, previewServices, releaseServices, stopWriters } from '../services.js';
 import { describeSaved } from './saved.js';
 
 interface Findings {
@@ -49,7 +49,7 @@ export async function tearDown(
 
   if (!dryRun) relink(repo, worktree);
   const running = await endableProcesses(task);
-  const findings = await check();
+  const [findings] = await together([check(), preloadDocker(job)]);
   if (dryRun) return preview(job, findings, running.length);
 
   const hadSession = task.tmux && (await (await import('../../resources/tmux.js')).closeSession(task));
