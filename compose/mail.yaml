@@ -6,6 +6,8 @@ services:
     environment:
       MP_SMTP_AUTH_ACCEPT_ANY: "true"
       MP_SMTP_AUTH_ALLOW_INSECURE: "true"
+      # Offline, looking up each sender would hold up its mail.
+      MP_SMTP_DISABLE_RDNS: "true"
       MP_DATABASE: /data/mailpit.db
     ports: ["127.0.0.1::1025", "127.0.0.1::8025"]
     volumes: ["mailpit:/data"]
