@@ -8,7 +8,15 @@ import { releaseStrayRanges } from '../resources/ports/allocate.js';
 import { wasDeleted, wasRemoved } from '../resources/worktree/absence.js';
 import { adminFolder, hasFolder, lockOn } from '../resources/worktree/location.js';
 import type { Job } from '../state/job.js';
-import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../state/repo.js';
+import {
+  findRepo,
+  isInPlace,
+  type KnownRepo,
+  OutsideRepositories,
+  readRepoEntry,
+  registerRepo,
+  repoIds,
+} from '../state/repo.js';
 import { refuseNewerState } from '../state/store.js';
 import { recordPath } from '../state/tasks.js';
 import { entryAt } from '../system/files.js';
@@ -16,7 +24,7 @@ import { releaseUnusedServers } from '../task/databases/release.js';
 import { removeDebris } from '../task/down/debris.js';
 import { currentSaved } from '../task/down/saved.js';
 import { type Swept, sweep, unlessWanted } from '../task/down/sweep.js';
-import { repoAround } from '../task/open.js';
+import { openRepo, repoAround } from '../task/open.js';
 import type { Options, RemovedTask } from '../types.js';
 
 export interface GcOptions extends Options {
@@ -38,13 +46,18 @@ export interface GcResult {
 
 const units: Record<string, number> = { s: 1e3, m: 60e3, h: 3600e3, d: 86400e3, w: 7 * 86400e3 };
 
+/** A repository that git cannot open must not turn a `gc` of that one into a `gc` of all. */
+function unlessOutside(error: unknown): undefined {
+  if (!(error instanceof OutsideRepositories)) throw error;
+}
+
 /** Reclaims what crashes and other tools left. */
 export async function gc(options: GcOptions = {}): Promise<GcResult> {
   const { dryRun } = options;
   const maxIdle = options.olderThan === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(options.olderThan);
   refuseNewerState();
   const progress = new Progress(options.onProgress);
-  const here = await repoAround(options.cwd);
+  const here = await (options.global ? repoAround(options.cwd) : openRepo(options.cwd).catch(unlessOutside));
   if (options.force && !options.global && here) {
     const hint = 'Add --global. To remove a task that holds unsaved work, use `isolate down <task> --force`.';
     throw new IsolateError('usage', '--force is only for the tasks of repositories that have gone.', hint);

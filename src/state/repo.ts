@@ -64,12 +64,16 @@ export async function findRepo(cwd = '.'): Promise<Repo> {
   return { id: ownId(gitDir), name: basename(main.path).replace(/\.git$/, ''), gitDir, checkout, ...main };
 }
 
+/** Git has looked and found none, which is not the same as being unable to tell. */
+export class OutsideRepositories extends IsolateError {}
+
 function noRepository(folder: string, gitSaid: string): IsolateError {
   if (!entryAt(folder)) return new IsolateError('usage', `There is no folder ${folder}.`, 'Correct the path.');
   const refusal = (message: string, hint: string): IsolateError => new IsolateError('not_a_repository', message, hint);
   if (gitSaid.includes('ENOENT')) return refusal('There is no git on PATH.', 'Install git 2.36 or later.');
   if (gitSaid.includes('not a git repository (or any')) {
-    return refusal(`${folder} is not in a git repository.`, 'Run it in one, or pass -C <folder>.');
+    const hint = 'Run it in one, or pass -C <folder>.';
+    return new OutsideRepositories('not_a_repository', `${folder} is not in a git repository.`, hint);
   }
   return refusal(`Git cannot open a repository at ${folder}: ${gitSaid}`, 'Fix that, then run the command again.');
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sandbox, write } from '../support/sandbox.js';
+import { exists, sandbox, write } from '../support/sandbox.js';
 
 const dashes = 'A command of yours goes after "--", with its options.';
 
@@ -25,4 +25,15 @@ test('a folder outside any repository, a repository that git cannot open and a m
   expect(await cause(box.root)).toBe(`${box.root} is not in a git repository.`);
   expect(await cause(`${box.root}/broken`)).toMatch(/^Git cannot open a repository at .*broken: .*gone/);
   expect(await cause(box.root, { PATH: box.root })).toBe('There is no git on PATH.');
+});
+
+test('gc in a repository that git cannot open does not turn to all the others', async () => {
+  const box = sandbox();
+  const repo = await box.repo();
+  const { path } = await box.json(repo, ['up', 'idle']);
+  write(box.root, { 'broken/.git': 'gitdir: gone\n' });
+
+  const { error } = await box.json(`${box.root}/broken`, ['gc', '--older-than', '0s'], { status: 2 });
+  expect([error.code, exists(path)]).toEqual(['not_a_repository', true]);
+  expect((await box.json(box.root, ['gc', '--older-than', '0s'])).tasks).toMatchObject([{ name: 'idle' }]);
 });
