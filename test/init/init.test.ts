@@ -356,7 +356,7 @@ test('a missing .env is asked for, and a tracked one is not chosen for writing',
 test('the manual lists every template', () => {
   const listed = [
     ...read(project, 'docs/init.md')
-      .split('## Templates')[1]
+      .split('## Starter profiles')[1]
       .matchAll(/^\| `([\w-]+)` +\|/gm),
   ];
   expect(listed.map(([, name]) => `${name}.yaml`).sort()).toEqual(fs.readdirSync(join(project, 'templates')).sort());
