@@ -57,12 +57,19 @@ test.each(hosts)('a port in use on %s is skipped', async (host) => {
 });
 
 test('running out of ports is an error, and no range is given twice', async () => {
-  const box = sandbox();
-  const shop = await box.repo();
-  await box.json(shop, ['up', 'first']);
-  write(shop, { 'isolation.yaml': { ports: named(12_760) } });
-  expect((await box.json(shop, ['up', 'greedy'], { status: 1 })).error.code).toBe('ports_exhausted');
-  expect((await box.json(shop, ['list'])).tasks).toHaveLength(1);
+  // With a network and claims of its own, it takes no ports from the other tests.
+  const box = sandboxWithClaims('mount -t tmpfs none /tmp/isolate-ports; set -- unshare --net "$@"');
+  const shop = await box.repo({ 'isolation.yaml': { ports: named(1000) } });
+  const up = async (name) => JSON.parse((await box.isolate(shop, ['up', name, '--json'])).stdout);
+  const results = [];
+  for (const name of named(13)) results.push(await up(name));
+
+  // Twelve fit, or eleven where the first range splits the rest.
+  const tasks = results.filter(({ error }) => !error);
+  expect([11, 12]).toContain(tasks.length);
+  for (const { error } of results.slice(tasks.length)) expect(error.code).toBe('ports_exhausted');
+  expect(new Set(tasks.flatMap(({ ports }) => Object.values(ports))).size).toBe(tasks.length * 1000);
+  expect((await box.json(shop, ['list'])).tasks).toHaveLength(tasks.length);
 });
 
 test('fifty tasks of two repositories have disjoint ranges, though none listens', async () => {
