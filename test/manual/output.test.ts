@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { blocksOf } from '../support/manual.js';
-import { command, project, read, sandbox, write } from '../support/sandbox.js';
+import { command, forRegistry, project, read, sandbox, write } from '../support/sandbox.js';
 
 const progressLine = /^(.*\.\.\.|.*: done \([\d.]+ m?s\))\n/gm;
 
@@ -34,7 +34,7 @@ async function expectOutputOf(page, box, cwd) {
 }
 
 test('the README shows what the command prints for the example app, and the profile that it writes', async () => {
-  const box = sandbox();
+  const box = sandbox(forRegistry);
   const notes = join(box.root, 'notes');
   const filter = (path) => !['node_modules', 'isolation.yaml'].includes(basename(path));
   fs.cpSync(join(project, 'example'), notes, { recursive: true, filter });
