@@ -10,7 +10,8 @@ export default defineConfig({
     hookTimeout: 420_000,
     expect: { poll: { timeout: 60_000 } },
     sequence: { sequencer: LongFilesFirst },
-    maxWorkers: 3,
+    // More than a small machine has cores, since many tests wait for a server or a disk.
+    maxWorkers: 5,
     // No test reaches the machine's own Docker engine by default. Those that need one name theirs.
     env: { DOCKER_HOST: 'unix:///nonexistent/docker.sock', DOCKER_CONTEXT: '' },
   },
