@@ -4,7 +4,7 @@ import { parseComposeSlot, redisSlot } from '../profile/services.js';
 import type { Engine } from '../resources/docker/engine.js';
 import type { LogSource } from '../resources/docker/logs.js';
 import type { DockerJob } from '../resources/docker/names.js';
-import { isRedisRunning, startRedis } from '../resources/redis/native.js';
+import { isRedisReady, startRedis } from '../resources/redis/native.js';
 import { findDaemon, stopDaemon } from '../resources/services/daemon.js';
 import { homePath } from '../state/home.js';
 import type { Job } from '../state/job.js';
@@ -70,7 +70,7 @@ export function provideServices(
 async function provideRedis({ task, progress }: Job): Promise<void> {
   const { redis } = task;
   if (!redis || 'image' in redis) return void (await stopDaemon(task, 'redis'));
-  if (await isRedisRunning(task)) return;
+  if (await isRedisReady(task)) return;
   const { withLock } = await import('../state/locks.js');
   await withLock(homePath('locks', `redis-${task.id}`), () =>
     progress.step('start Redis', () => startRedis(task, redis.program)),

@@ -39,6 +39,20 @@ test('each task has a Redis of its own, which keeps its data when stopped and go
   expect(await isOpen(otherPort)).toBe(false);
 });
 
+test('a command waits for a Redis that another command is still starting', async () => {
+  const tools = sandbox().root;
+  const slow = `#!/bin/sh\ntouch ${tools}/began\nsleep 1\nexec ${findProgram('redis-server')} "$@"\n`;
+  fs.writeFileSync(join(tools, 'redis-server'), slow, { mode: 0o755 });
+  const { json, redis } = await project({ redis: true }, { PATH: `${tools}:${process.env.PATH}` });
+  await json(['up', 'fix']);
+  await json(['stop', 'fix']);
+  fs.rmSync(join(tools, 'began'));
+
+  const first = redis('fix', 'ping');
+  await expect.poll(() => exists(tools, 'began')).toBe(true);
+  expect([await redis('fix', 'ping'), await first]).toEqual(['PONG', 'PONG']);
+});
+
 test("a stranger on Redis's port is reported and left alone", async () => {
   const { json } = await project({ redis: true });
   const port = (await json(['up', 'fix'])).services.redis.ports[6379];

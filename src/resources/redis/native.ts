@@ -3,12 +3,15 @@ import { IsolateError } from '../../errors.js';
 import { redisSlot } from '../../profile/services.js';
 import type { TaskRecord } from '../../state/record.js';
 import { taskFolder } from '../../state/tasks.js';
-import { daemonLog, ensureDaemon, findDaemon } from '../services/daemon.js';
+import { daemonLog, ensureDaemon, findDaemon, hasSaid } from '../services/daemon.js';
 
 const portOf = ({ ports }: TaskRecord): string => String(ports.services?.[redisSlot]);
 
-export async function isRedisRunning(task: TaskRecord): Promise<boolean> {
-  return (await findDaemon(task, 'redis'))?.mark === portOf(task);
+const ready = 'Ready to accept connections';
+
+/** One that another command is just starting runs, and does not answer yet. */
+export async function isRedisReady(task: TaskRecord): Promise<boolean> {
+  return (await findDaemon(task, 'redis'))?.mark === portOf(task) && hasSaid(task, 'redis', ready);
 }
 
 /** Runs the machine's Redis or Valkey for the task, on loopback, with its data among the task's files. */
@@ -19,7 +22,7 @@ export async function startRedis(task: TaskRecord, program: string): Promise<voi
     name: 'redis',
     command: [program, '--port', port, '--bind', '127.0.0.1', '--dir', folder, '--save', '60', '1'],
     mark: port,
-    ready: 'Ready to accept connections',
+    ready,
   });
   if (failure === undefined) return;
   if (failure.includes('already in use')) {

@@ -33,6 +33,9 @@ export async function findDaemon(
   return mark && holder?.commandLine.includes(mark) ? { pid: holder.pid, mark } : undefined;
 }
 
+export const hasSaid = (task: TaskRecord, name: DaemonName, words: string): boolean =>
+  readLine(daemonLog(task, name))?.includes(words) === true;
+
 /** Starts the server unless it runs as asked. Gives the end of its log if it fails. */
 export async function ensureDaemon(task: TaskRecord, daemon: Daemon): Promise<string | undefined> {
   const { name, command, mark, ready } = daemon;
@@ -54,7 +57,7 @@ export async function ensureDaemon(task: TaskRecord, daemon: Daemon): Promise<st
     closeSync(output);
     isAlive = async () => child.exitCode === null && child.signalCode === null;
   }
-  const isReady = (): boolean => readLine(log)?.includes(ready) === true;
+  const isReady = (): boolean => hasSaid(task, name, ready);
   await until(async () => isReady() || !(await isAlive()), 60_000);
   return isReady() ? undefined : (readLine(log) ?? '').split('\n').slice(-5).join('\n');
 }
