@@ -38,6 +38,21 @@ describeWithEngine('a task with containers', { images: ['busybox'] }, (engine) =
     });
   });
 
+  test('a second network of the same name, as the request of a killed up can make, does not block the task', async () => {
+    const { box, sh, before } = await emptyShop();
+    await box.up('fix');
+    const [own] = (await engine.inventory()).networks.filter((name) => name.endsWith('.network'));
+    const [{ Name, Labels }] = JSON.parse(await engine.docker(['network', 'inspect', own]));
+    const request = ['--unix-socket', engine.host.slice('unix://'.length), '--json', JSON.stringify({ Name, Labels })];
+    await box.run(box.root, 'curl', ['--noproxy', '*', ...request, 'http://engine/networks/create'], { reject: true });
+
+    await box.up('fix');
+    expect(await sh('fix', 'nc files 80 < /dev/null && echo reached')).toBe('reached');
+    expect((await engine.inventory()).networks.filter((name) => name === own)).toHaveLength(1);
+    await downUnused(box);
+    await expectOutline(box, before);
+  });
+
   test('down that is killed is finished by another', patience, async () => {
     const { box, before } = await emptyShop();
     await drill(box, ['down', 'fix'], {

@@ -1,3 +1,4 @@
+import type { NetworkInspectInfo } from 'dockerode';
 import { type Engine, unless } from './engine.js';
 import { type DockerJob, labelsFor, nameOf } from './names.js';
 
@@ -10,12 +11,29 @@ export interface Network {
 /** The task's own network, on which no other task's containers are. The caller holds the lock of its services. */
 export async function ensureNetwork(engine: Engine, { task, docker }: DockerJob): Promise<Network> {
   const name = nameOf(docker, 'network');
-  const network = engine.getNetwork(name);
-  let found = await unless([404], network.inspect());
+  let found = await soleNetwork(engine, name);
   if (!found) {
     await unless([409], engine.createNetwork({ Name: name, CheckDuplicate: true, Labels: labelsFor(task) }));
-    found = await network.inspect();
+    found = await soleNetwork(engine, name);
   }
-  const { Gateway = '', Subnet = '' } = found.IPAM?.Config?.find(({ Subnet }) => Subnet?.includes('.')) ?? {};
+  const { Gateway = '', Subnet = '' } = found?.IPAM?.Config?.find(({ Subnet }) => Subnet?.includes('.')) ?? {};
   return { name, gateway: Gateway, subnet: Subnet };
+}
+
+/** Before Docker 25, the request of a killed command and that of the next can both make a network of one name. */
+async function soleNetwork(engine: Engine, name: string): Promise<NetworkInspectInfo | undefined> {
+  const twins = (await engine.listNetworks({ filters: { name: [name] } })).filter(({ Name }) => Name === name);
+  const left = new Set(twins);
+  for (const twin of twins.toSorted((a, b) => Date.parse(b.Created) - Date.parse(a.Created))) {
+    if (left.size === 1) break;
+    // The engine refuses for the one that is in use.
+    await engine
+      .getNetwork(twin.Id)
+      .remove()
+      .then(
+        () => left.delete(twin),
+        () => {},
+      );
+  }
+  return [...left][0];
 }
