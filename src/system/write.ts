@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../errors.js';
-import { namesIn } from './files.js';
+import { namesIn, readLine } from './files.js';
 
 export const draftSuffix = '.isolate-draft';
 
@@ -34,7 +34,8 @@ export function removeDeadDrafts(folder: string): void {
 
 function isAlive(pid: number): boolean {
   try {
-    return process.kill(pid, 0);
+    // A zombie answers too, and an orphan may stay one for long, or in a container with no init for ever.
+    return process.kill(pid, 0) && !/\) Z /.test(readLine(`/proc/${pid}/stat`) ?? '');
   } catch (error) {
     return codeOf(error) !== 'ESRCH';
   }
