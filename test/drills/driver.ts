@@ -24,7 +24,9 @@ export async function killAt(box, args, { step, victim = 'command', inWorker = u
     detached: true,
     env: { NODE_OPTIONS: preload, DRILL },
   });
-  if (inWorker) await expect.poll(() => exists(report) || workersOf(box).length === 0, { timeout: 120_000 }).toBe(true);
+  // A worker that still runs may have made the file and not yet filled it.
+  const isReported = () => attempt(() => JSON.parse(read(report))) !== undefined;
+  if (inWorker) await expect.poll(() => isReported() || workersOf(box).length === 0, { timeout: 120_000 }).toBe(true);
   if (!exists(report)) {
     expect(exitCode, stdout + stderr).toBe(0);
     return undefined;
