@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
 import { findProgram } from '../../scripts/programs.js';
-import { condaProgram, lockInCache } from './conda.js';
 import { engineFolder, prepareDaemon } from './engine-daemon.js';
 import { isRoot } from './namespaces.js';
+import { condaProgram, lockInCache } from './tool-cache.js';
 
 /** Names an engine of yours to use, such as unix:///var/run/docker.sock. It is never stopped or filled up. */
 const given = process.env.TEST_DOCKER_HOST;

@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { condaProgram } from './conda.js';
 import { makeImage, recipes } from './engine-images.js';
+import { condaProgram } from './tool-cache.js';
 
 const startPostgres = `
 cd /var/lib/postgresql/data

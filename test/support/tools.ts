@@ -1,9 +1,7 @@
-import fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { waitForLock } from 'fs-native-extensions';
-import { exists, write } from './sandbox.js';
+import { write } from './sandbox.js';
+import { installOnce } from './tool-cache.js';
 
 /** Packages that only a few tests need and that are too heavy for devDependencies. */
 const pinned = {
@@ -15,8 +13,6 @@ const pinned = {
   vite: { vite: '8.4.6' },
 };
 
-const cache = join(tmpdir(), `isolate-test-tools-${process.getuid()}`);
-
 /**
  * Installs a tool once for all test files and runs, and gives the folder that holds its `node_modules`.
  * `which` is a name from the list above, or exact versions like `{ prisma: '6.19.0' }`.
@@ -24,24 +20,12 @@ const cache = join(tmpdir(), `isolate-test-tools-${process.getuid()}`);
 export async function toolFolder(which) {
   const dependencies = typeof which === 'string' ? pinned[which] : which;
   const name = Object.entries(dependencies).flat().join('-').replaceAll('/', '+');
-  const folder = join(cache, name);
-  fs.mkdirSync(cache, { recursive: true, mode: 0o700 });
-
-  const lock = fs.openSync(`${folder}.lock`, 'a');
-  try {
-    await waitForLock(lock);
-    if (!exists(folder, 'ready')) {
-      fs.rmSync(folder, { recursive: true, force: true });
-      // pnpm 12 and bun put their native program in place from an install script.
-      const allowScripts = Object.fromEntries(Object.keys(dependencies).map((key) => [key, true]));
-      write(folder, { 'package.json': { private: true, dependencies, allowScripts } });
-      await execa('npm', ['install', '--prefix', folder, '--no-audit', '--no-fund', '--no-package-lock']);
-      write(folder, { ready: '' });
-    }
-  } finally {
-    fs.closeSync(lock);
-  }
-  return folder;
+  return installOnce(name, async (folder) => {
+    // pnpm 12 and bun put their native program in place from an install script.
+    const allowScripts = Object.fromEntries(Object.keys(dependencies).map((key) => [key, true]));
+    write(folder, { 'package.json': { private: true, dependencies, allowScripts } });
+    await execa('npm', ['install', '--prefix', folder, '--no-audit', '--no-fund', '--no-package-lock']);
+  });
 }
 
 /** The folder of a tool's commands. */

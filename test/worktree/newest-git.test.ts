@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../scripts/programs.js';
 import { denial } from '../hosts/hooks.js';
-import { condaProgram } from '../support/conda.js';
 import { about } from '../support/repository.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { condaProgram } from '../support/tool-cache.js';
 
 const settings = `[init]\ndefaultRefFormat = reftable\ndefaultObjectFormat = sha256
 [safe]\nbareRepository = explicit\n[worktree]\nuseRelativePaths = true\n`;
