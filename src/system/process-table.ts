@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { codeOf } from '../errors.js';
 import { ps } from './bsd-tools.js';
 import { namesIn } from './files.js';
 
@@ -35,6 +36,15 @@ export async function findProcesses(pids: number[]): Promise<SystemProcess[]> {
 
 export async function findProcess(pid: number): Promise<SystemProcess | undefined> {
   return (await findProcesses([pid]))[0];
+}
+
+/** A zombie answers a signal too. macOS reaps an orphan at once, but in a container with no init it stays for ever. */
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0) && (!hasProcFolder || fromProc(pid) !== undefined);
+  } catch (error) {
+    return codeOf(error) !== 'ESRCH';
+  }
 }
 
 /** Empty when the process has gone, or is not ours to read. */

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { codeOf } from '../errors.js';
-import { namesIn, readLine } from './files.js';
+import { namesIn } from './files.js';
+import { isAlive } from './process-table.js';
 
 export const draftSuffix = '.isolate-draft';
 
@@ -29,14 +29,5 @@ export function removeDeadDrafts(folder: string): void {
   for (const name of namesIn(folder).filter((entry) => entry.endsWith(draftSuffix))) {
     const writer = Number(name.split('.').at(-2));
     if (writer > 0 && !isAlive(writer)) rmSync(join(folder, name), { force: true });
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    // A zombie answers too, and an orphan may stay one for long, or in a container with no init for ever.
-    return process.kill(pid, 0) && !/\) Z /.test(readLine(`/proc/${pid}/stat`) ?? '');
-  } catch (error) {
-    return codeOf(error) !== 'ESRCH';
   }
 }
