@@ -38,6 +38,7 @@ test("another task's stash entry cannot be popped or dropped, and one's own can"
   expect(await denial(box, mine.path, 'git stash pop')).toMatch(
     /their idea.*task theirs.*stash@\{1\}.*git stash apply/,
   );
+  expect(await denial(box, mine.path, 'git stash pop', 'Monitor')).toContain('task theirs');
   await expectDenied('task theirs', [
     'git stash drop stash@{0}',
     'git stash clear',

@@ -5,7 +5,7 @@ export const ourHooks = [
   { event: 'SessionStart', hook: 'session-start', timeout: 60 },
   { event: 'SubagentStart', hook: 'context', timeout: 60 },
   { event: 'PostToolUse', matcher: 'EnterWorktree', hook: 'context', timeout: 60 },
-  { event: 'PreToolUse', matcher: 'Bash|Edit|MultiEdit|Write', hook: 'guard', timeout: 10 },
+  { event: 'PreToolUse', matcher: 'Bash|Monitor|Edit|MultiEdit|Write', hook: 'guard', timeout: 10 },
 ];
 
 interface Handler {

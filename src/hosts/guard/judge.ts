@@ -14,7 +14,7 @@ const eventSchema = z.object({
 /** Why a tool call must not run. What it means to do is read first, and the tasks only if that could be an accident. */
 export async function judge(event: unknown): Promise<string | undefined> {
   const { cwd, tool_name: tool, tool_input: input } = eventSchema.parse(event);
-  const calls = tool === 'Bash' ? callsIn(input.command ?? '', cwd) : [];
+  const calls = /^(Bash|Monitor)$/.test(tool) ? callsIn(input.command ?? '', cwd) : [];
   const edited = /^(Edit|MultiEdit|Write)$/.test(tool) ? [{ cwd, path: input.file_path }] : [];
   const intent = {
     linkedFile: linkedFileAmong([...edited, ...calls.flatMap(writesOf)]),
