@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { audit } from '../support/audit.js';
 import { isRunning, server, startInTask } from '../support/background.js';
 import { query } from '../support/postgres.js';
-import { about, shop } from '../support/repository.js';
+import { about, gitWrapper, shop } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 
 const withDatabase = { 'isolation.yaml': { databases: { main: {} } } };
@@ -34,6 +34,23 @@ test('a task keeps its files and its data when it, or the folder above the repos
   await renamed.down('--all', '--force');
   expect(await renamed.worktrees()).toEqual([renamed.main]);
   expect(exists(box.root, 'before')).toBe(false);
+});
+
+test.each([
+  ['before it has saved the work', '"$GIT_WORK_TREE" in */.leaving-*'],
+  ['before it has deleted the folder', `"$*" in *' -D '*`],
+])('a down that was killed %s is finished after the folder above has moved', async (_, moment) => {
+  const box = await shop({}, { name: 'before/shop' });
+  write((await box.up('fix')).path, { 'draft.txt': 'mine' });
+  const crash = await gitWrapper(box, `case ${moment}) kill -9 $PPID; exit 1;; esac\nexec "$real" "$@"`);
+  expect((await box.isolate(box.main, ['down', 'fix', '--force'], crash)).signal).toBe('SIGKILL');
+
+  fs.renameSync(join(box.root, 'before'), join(box.root, 'after'));
+  const renamed = about(box, join(box.root, 'after/shop'));
+  await renamed.down('fix');
+  await box.json(renamed.main, ['gc']);
+  expect(fs.readdirSync(join(box.root, 'after'))).not.toContain('shop.worktrees');
+  expect(read((await renamed.recover('fix')).path, 'draft.txt')).toBe('mine');
 });
 
 test('a task on a disk that is not mounted is not torn down or made anew, and is whole when it returns', async () => {

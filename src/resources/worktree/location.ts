@@ -60,6 +60,10 @@ export const hasFolder = (worktree: WorktreeRecord): boolean => isWorktreeOf(wor
 export const hasLostFolder = (worktree: WorktreeRecord): boolean =>
   worktree.device !== undefined && !hasFolder(worktree);
 
+/** A teardown that was killed leaves the folder beside its path. */
+const isAtOrLeaving = (worktree: WorktreeRecord): boolean =>
+  [worktree.path, leavingFolder(worktree), trashFolder(worktree)].some((folder) => isWorktreeOf(worktree, folder));
+
 /** Where the task's folder is now. It may have been moved by git, or along with the repository. */
 function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
   const { worktree } = task;
@@ -69,7 +73,7 @@ function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | u
   return [
     ...(known ? [dirname(resolve(admin, known))] : []),
     resolve(repo.path, relative(task.repo.path, worktree.path)),
-  ].find((folder) => basename(folder) !== basename(stagingFolder(worktree)) && isWorktreeOf(worktree, folder));
+  ].find((path) => basename(path) !== basename(stagingFolder(worktree)) && isAtOrLeaving({ ...worktree, path }));
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */
