@@ -6,6 +6,7 @@ import type { LogSource } from '../resources/docker/logs.js';
 import type { DockerJob } from '../resources/docker/names.js';
 import { isRedisReady, startRedis } from '../resources/redis/native.js';
 import { findDaemon, stopDaemon } from '../resources/services/daemon.js';
+import { composeTitle, ownServices } from '../resources/services/titles.js';
 import { homePath } from '../state/home.js';
 import type { Job } from '../state/job.js';
 import { isCalledByStep } from '../state/tags.js';
@@ -141,8 +142,8 @@ export async function releaseServices(job: Job): Promise<Released> {
 
 /** What `releaseServices` would remove. */
 export async function previewServices(job: Job): Promise<Released> {
-  const found = await onEngine(job, async ({ containersOf, serviceOf, volumesOf }, engine, own) => ({
-    services: (await containersOf(engine, own)).map(serviceOf),
+  const found = await onEngine(job, async ({ containersOf, titleOf, volumesOf }, engine, own) => ({
+    services: (await containersOf(engine, own)).map((entry) => titleOf(own, entry)),
     volumes: await volumesOf(engine, own),
   })).catch(orNotice(job, 'The containers and volumes would remain there.'));
   return released(job, found);
@@ -155,17 +156,17 @@ export async function inspectServices(job: Job): Promise<Record<string, ServiceI
     orNotice(job, "So the state of the task's containers is unknown."),
   );
   const names = [
-    ...(profile.container ? ['container'] : []),
-    ...(redis ? ['redis'] : []),
-    ...(profile.compose?.services ?? []),
+    ...ownServices(job.task),
+    ...(profile.compose?.services ?? []).map((service) => composeTitle(job.task, service)),
     ...Object.keys(states ?? {}),
   ];
   const known = { ...states };
   if (redis && 'program' in redis) known.redis = (await findDaemon(job.task, 'redis')) ? 'running' : 'stopped';
   const portsOf = (name: string): [number, number][] =>
     Object.entries(ports.services ?? {}).flatMap(([slot, published]) => {
-      const { service, port = 6379 } = slot === redisSlot ? { service: 'redis' } : (parseComposeSlot(slot) ?? {});
-      return service === name ? [[port, published]] : [];
+      if (slot === redisSlot) return name === 'redis' ? [[6379, published]] : [];
+      const inner = parseComposeSlot(slot);
+      return inner && composeTitle(job.task, inner.service) === name ? [[inner.port, published]] : [];
     });
   const otherwise = docker?.used && !states ? 'unknown' : 'stopped';
   return Object.fromEntries(

@@ -290,6 +290,20 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     expect(await engine.inventory()).toEqual(before);
   });
 
+  test('a service named redis has its own state, port and log beside the Redis of the task', async () => {
+    const redis = webService({ ports: ['6379'], environment: { WHAT: 'the stack' } });
+    const { json } = await projectOn(engine, stackOf({ redis }, { redis: true }));
+    const { services, env } = await json(['up', 'fix']);
+    const port = Number(new URL(env.REDIS_URL).port);
+    expect(services).toEqual({
+      redis: { state: 'running', ports: { 6379: port } },
+      'compose.redis': { state: 'running', ports: { 6379: port - 1 } },
+    });
+    expect((await json(['logs', 'fix', 'compose.redis'])).logs).toEqual({ 'compose.redis': ['serving the stack'] });
+    expect((await json(['logs', 'fix', 'redis'])).logs.redis.join()).toContain('Ready to accept');
+    expect((await json(['down', 'fix'])).tasks[0].services).toEqual(['compose.redis', 'redis']);
+  });
+
   test('images are pulled with progress, and a missing one is named', async () => {
     const registry = await localRegistry(engine);
     const image = await registry.push('isolate-test/redis', 'cache:1');

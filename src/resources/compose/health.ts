@@ -7,7 +7,7 @@ import { redact } from '../../system/secrets.js';
 import { lastOutput } from '../docker/containers.js';
 import type { Engine } from '../docker/engine.js';
 import { type DockerJob, partLabel } from '../docker/names.js';
-import { containersOf, serviceOf } from '../docker/owned.js';
+import { containersOf, serviceOf, titleOf } from '../docker/owned.js';
 import { passwordsOf } from '../env/values.js';
 import { greetingAt } from '../services/probe.js';
 
@@ -87,16 +87,16 @@ export async function checkStack(engine: Engine, job: DockerJob): Promise<Contai
 }
 
 async function failure(engine: Engine, job: DockerJob, container: ContainerInfo, what: string): Promise<IsolateError> {
-  const [{ name }, service] = [job.task, serviceOf(container)];
+  const [{ name }, title] = [job.task, titleOf(job, container)];
   const check = (await engine.getContainer(container.Id).inspect()).State.Health?.Log?.at(-1)?.Output.trim();
   const lines = [
-    `The compose service ${service} ${what}.`,
+    `The compose service ${serviceOf(container)} ${what}.`,
     check && `Its health check said: ${check}`,
     await lastOutput(engine, container.Id),
   ];
   return new IsolateError(
     'container_failed',
     redact(lines.filter(Boolean).join('\n'), passwordsOf(job.task)),
-    `Fix the cause, then resume with \`isolate up ${name}\`. \`isolate logs ${name} ${service}\` shows all its output.`,
+    `Fix the cause, then resume with \`isolate up ${name}\`. \`isolate logs ${name} ${title}\` shows all its output.`,
   );
 }

@@ -4,7 +4,7 @@ import { onLines } from '../../system/output.js';
 import { passwordsOf } from '../env/values.js';
 import { connect, withEngine } from './engine.js';
 import { type DockerJob, partLabel } from './names.js';
-import { containersOf, serviceOf } from './owned.js';
+import { containersOf, titleOf } from './owned.js';
 
 export interface LogRequest {
   lines: number;
@@ -20,7 +20,7 @@ export async function containerLogs(job: DockerJob): Promise<[string, LogSource]
   const containers = await withEngine(job.docker.host, (engine) => containersOf(engine, job));
   return containers
     .filter(({ Labels }) => Labels[partLabel] !== 'container')
-    .map((container) => [serviceOf(container), (request) => read(job, container.Id, request)]);
+    .map((container) => [titleOf(job, container), (request) => read(job, container.Id, request)]);
 }
 
 async function read({ task, docker }: DockerJob, id: string, request: LogRequest): Promise<string[]> {

@@ -3,6 +3,7 @@ import type { TaskRecord } from '../../state/record.js';
 import type { DockerRecord } from '../../state/services.js';
 import { together } from '../../system/async.js';
 import type { ServiceInfo } from '../../types.js';
+import { composeTitle } from '../services/titles.js';
 import { isLive } from './containers.js';
 import { type Engine, unless } from './engine.js';
 import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
@@ -23,21 +24,26 @@ export function containersOf(engine: Engine, owner: Owner): Promise<ContainerInf
   return owned(owner, (filters) => engine.listContainers({ all: true, filters }));
 }
 
-/** A compose service's name, `container` or `redis`. */
-export const serviceOf = ({ Labels }: ContainerInfo): string =>
-  (Labels[partLabel] ?? 'compose') === 'compose' ? (Labels[serviceLabel] ?? '') : (Labels[partLabel] ?? '');
+const partOf = ({ Labels }: ContainerInfo): string => Labels[partLabel] ?? 'compose';
+
+/** The name that a container of the stack has in the compose files. */
+export const serviceOf = ({ Labels }: ContainerInfo): string => Labels[serviceLabel] ?? '';
+
+/** What users call a container: `container`, `redis`, or a compose service. */
+export const titleOf = ({ task }: Owner, entry: ContainerInfo): string =>
+  partOf(entry) === 'compose' ? composeTitle(task, serviceOf(entry)) : partOf(entry);
 
 export async function statesOf(engine: Engine, owner: Owner): Promise<Record<string, ServiceInfo['state']>> {
   function stateOf(entry: ContainerInfo): ServiceInfo['state'] {
     if (entry.State === 'running') return entry.Status.includes('(unhealthy)') ? 'unhealthy' : 'running';
     // A job may fail after `up` has returned. Above 127, it was a signal such as `stop`'s that ended it.
     const status = Number(/^Exited \((\d+)\)/.exec(entry.Status)?.[1]);
-    const isJob =
-      (entry.Labels[partLabel] ?? 'compose') === 'compose' && !owner.docker.serving.includes(serviceOf(entry));
+    const isJob = partOf(entry) === 'compose' && !owner.docker.serving.includes(serviceOf(entry));
     return isJob && status > 0 && status < 128 ? 'unhealthy' : 'stopped';
   }
   // The engine lists the newest first, and a service's own container is older than those of `docker compose run`.
-  return Object.fromEntries((await containersOf(engine, owner)).map((entry) => [serviceOf(entry), stateOf(entry)]));
+  const containers = await containersOf(engine, owner);
+  return Object.fromEntries(containers.map((entry) => [titleOf(owner, entry), stateOf(entry)]));
 }
 
 export async function volumesOf(engine: Engine, { docker }: Owner): Promise<string[]> {

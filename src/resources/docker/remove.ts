@@ -2,7 +2,7 @@ import type { ContainerInfo } from 'dockerode';
 import { together, until } from '../../system/async.js';
 import type { RemovedTask } from '../../types.js';
 import { type Engine, unless } from './engine.js';
-import { containersOf, imagesOf, networksOf, type Owner, serviceOf, volumesOf } from './owned.js';
+import { containersOf, imagesOf, networksOf, type Owner, titleOf, volumesOf } from './owned.js';
 
 type Removed = Pick<RemovedTask, 'services' | 'volumes'>;
 
@@ -33,7 +33,7 @@ async function sweep(engine: Engine, owner: Owner): Promise<Removed> {
     ...volumes.map((name) => unless([404], engine.getVolume(name).remove())),
     ...images.map((name) => unless([404, 409], engine.getImage(name).remove())),
   ]);
-  return { services: containers.map(serviceOf), volumes };
+  return { services: containers.map((entry) => titleOf(owner, entry)), volumes };
 }
 
 const disconnect = (engine: Engine, network: string, container: string): Promise<unknown> =>
