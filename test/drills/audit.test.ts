@@ -1,5 +1,8 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit, nothing } from '../support/audit.js';
+import { builtInServer } from '../support/postgres.js';
 import { shop } from '../support/repository.js';
 import { serverScript } from '../support/servers.js';
 
@@ -30,4 +33,19 @@ test('the audit sees each thing that a task has, and nothing once it is down', a
 
   await box.down('fix');
   expect(await audit(box, box.main)).toEqual({ ...nothing, refs: ['refs/heads/main'] });
+});
+
+test("the audit sees the folder of a task's own server with no record of it, and not that of another home", async () => {
+  const box = await shop({ 'isolation.yaml': { postgres: { server: 'task' }, databases: { main: {} } } });
+  const other = await shop({});
+  await box.up('fix');
+  const { folder } = builtInServer(box.home);
+  expect((await audit(box, box.main)).serverFolders).toEqual([folder]);
+  expect((await audit(other, other.main)).serverFolders).toEqual([]);
+
+  await box.down('fix');
+  const clean = { ...nothing, refs: ['refs/heads/main'] };
+  expect(await audit(box, box.main)).toEqual(clean);
+  fs.mkdirSync(join(folder, 'data'), { recursive: true });
+  expect(await audit(box, box.main)).toEqual({ ...clean, serverFolders: [folder] });
 });

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { quiet } from './background.js';
 import { builtInServers, inventory } from './postgres.js';
-import { attempt, exists, read } from './sandbox.js';
+import { attempt, exists, read, serverFoldersOf } from './sandbox.js';
 
 const claimsFolder = '/tmp/isolate-ports';
 
@@ -21,6 +21,7 @@ export const nothing = {
   claims: [],
   processes: [],
   folders: [],
+  serverFolders: [],
   gitFiles: [],
   excludes: [],
   homeFiles: [],
@@ -49,6 +50,7 @@ export async function audit(box, repo, { servers = [], engine = undefined, root 
     ...docker,
     claims: claimsOf(box),
     folders: namesIn(root),
+    serverFolders: serverFoldersOf(box.home).filter((folder) => basename(folder).startsWith('task-')),
     homeFiles: walk(box.home)
       .filter(({ path, isFolder }) => (isFolder ? taskFolderInHome.test(path) : !standingInHome.test(path)))
       .map(({ path }) => path),

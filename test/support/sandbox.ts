@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { hash } from '../../src/system/hash.js';
 
 export const project = resolve(import.meta.dirname, '../..');
 export const command = join(project, 'dist/isolate.cjs');
@@ -100,13 +101,20 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
     await isolate(root, ['shutdown']);
     for (const pid of processes()) attempt(() => process.kill(pid, 'SIGKILL'));
     // Root's clusters live outside the state folder.
-    for (const file of fs.existsSync(join(home, 'postgres')) ? fs.readdirSync(join(home, 'postgres')) : []) {
-      if (file.endsWith('.json')) attempt(() => remove(JSON.parse(read(home, 'postgres', file)).folder));
-    }
+    for (const folder of serverFoldersOf(home)) attempt(() => remove(folder));
     remove(root);
   });
 
   return { root, home, env, run, isolate, json, git, commit, repo, processes };
+}
+
+/** The folders of a home's built-in servers, as the disk has them. Root's lie among those of every other home. */
+export function serverFoldersOf(home) {
+  return [join(home, 'postgres'), '/var/lib/isolate'].flatMap((place) =>
+    (attempt(() => fs.readdirSync(place).sort()) ?? [])
+      .filter((name) => name.includes(`-${hash(home, 8)}-`))
+      .map((name) => join(place, name)),
+  );
 }
 
 const remove = (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 });

@@ -7,7 +7,7 @@ import { homePath } from '../../../state/home.js';
 import { withLock } from '../../../state/locks.js';
 import { until } from '../../../system/async.js';
 import { entryAt } from '../../../system/files.js';
-import { randomId } from '../../../system/hash.js';
+import { hash, randomId } from '../../../system/hash.js';
 import { findProcess } from '../../../system/process-table.js';
 import { allocateRange, releaseRange } from '../../ports/allocate.js';
 import { serverAccount, serverFolder } from './account.js';
@@ -41,7 +41,8 @@ export async function planCluster(id: string, programs: Programs): Promise<Clust
   const account = await serverAccount();
   return withLock(clusterLock(id), async () => {
     const record = ({ first }: { first: number }): Cluster => {
-      const folder = serverFolder(`${id}-${randomId(10)}`);
+      // Root's state folders share one place, where only the name says whose a server is once its record has gone.
+      const folder = serverFolder(`${id}-${hash(homePath(), 8)}-${randomId(10)}`);
       const cluster = { id, ...programs, folder, port: first, password: randomId(32), account, abandoned: [] };
       saveCluster(cluster);
       return cluster;
