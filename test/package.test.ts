@@ -113,3 +113,34 @@ describe.each([
     expect(exists(seen.path)).toBe(false);
   });
 });
+
+describe('installed globally', () => {
+  const { version } = JSON.parse(read(project, 'package.json'));
+  const prefix = (name) => join(box.root, `prefix of ${name}`);
+  const install = (cwd, name, ...args) =>
+    box.run(cwd, 'npm', ['install', '--global', '--prefix', prefix(name), ...args]);
+
+  test('a fresh clone fetches the tools of its build, and the command is a link to it', async () => {
+    const clone = join(box.root, 'clone');
+    await box.git(box.root, 'clone', '--quiet', source, clone);
+    const { exitCode, stderr } = await install(clone, 'clone', '.');
+    expect(exitCode, stderr).toBe(0);
+
+    const isolate = join(prefix('clone'), 'bin/isolate');
+    expect(fs.realpathSync(isolate)).toBe(join(clone, 'dist/isolate.cjs'));
+    expect(await succeed(box.root, isolate, '--version')).toBe(version);
+    expect(await box.git(clone, 'status', '--porcelain')).toBe('');
+  });
+
+  test('a git URL is refused without --install-links, and with it gives a command that works', async () => {
+    const url = `git+${pathToFileURL(source)}`;
+    const refused = await install(box.root, 'refusal', url);
+    expect(refused).toMatchObject({ failed: true, stderr: expect.stringContaining('needs one more flag') });
+
+    const { exitCode, stderr } = await install(box.root, 'url', '--install-links', url);
+    expect(exitCode, stderr).toBe(0);
+    const shop = await box.repo({}, { name: 'shop of global', origin: false });
+    const made = await succeed(shop, join(prefix('url'), 'bin/isolate'), 'up', 'fix', '--json');
+    expect(JSON.parse(made).state).toBe('ready');
+  });
+});
