@@ -66,12 +66,15 @@ test('any value that is not refused reads back the same from an env file, and fr
     }
   }));
 
-test('a value is refused only for what the manual lists, by its key and without being shown', () =>
+/** The manual's table of refused values, row by row. */
+const listed = [/\$[A-Za-z0-9_{(]|\\\$/, /^(?=.*')(?=.*["\\$`])/s, /\\$|\r/, /^# (>>>|<<<) isolate/m];
+
+test('a value is refused for exactly what the manual lists, by its key and without being shown', () =>
   forAll(text, 1000, (some) => {
     const value = `hunter2${some}`;
     const error = refusalOf(value);
+    expect(error !== undefined, JSON.stringify(value)).toBe(listed.some((row) => row.test(value)));
     if (!error) return;
-    expect(value).toMatch(/# <<< isolate|\$|\r|\\$|'[\s\S]*["`\\]|["`\\][\s\S]*'/);
     expect(error).toMatchObject({ code: 'invalid_profile', message: expect.stringContaining('THE_KEY') });
     expect(error.message + error.hint).not.toContain('hunter2');
   }));

@@ -6,7 +6,8 @@ export const joined = (piece, constraints = {}) => fc.array(piece, constraints).
 const special = fc.constantFrom(
   ...` \t\n\r'"\`\\$#!*?~&|;<>(){}[]=:%@/,.-+^`,
   ...['\\n', '\\\n', '$&', '$1', '$HOME', '${HOME}', '${task.name}', '$(echo ran)', '`echo ran`', '%41', ' #'],
-  ...['\nEND\n', '\nA=b\n', '\n# <<< isolate\n', '\u00a0', '\u2028', '\ufeff'],
+  ...['\nEND\n', '\nA=b\n', '\u00a0', '\u2028', '\ufeff'],
+  ...['\n# >>> isolate: these lines are rewritten by `isolate up`\n', '\n# <<< isolate\n', '# >>> isolate'],
 );
 
 /** Any text that a variable can hold. */
