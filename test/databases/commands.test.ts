@@ -132,6 +132,12 @@ test('a reset follows the files, keeps the data when it fails, and a restore rep
   expect((await refusal('restore', 'one', '--name', 'befor')).hint).toBe('Did you mean before?');
   expect((await refusal('reset', 'one', '--database', 'constructor')).message).toContain('no database named');
   expect((await refusal('snapshot', 'one', '--name', '')).code).toBe('invalid_name');
+  const longest = '🙂'.repeat(100);
+  expect(await refusal('snapshot', 'one', '--name', `${longest}a`)).toMatchObject({
+    code: 'invalid_name',
+    hint: expect.stringContaining('1 to 100'),
+  });
+  for (const verb of ['snapshot', 'discard']) await isolate('db', verb, 'one', '--name', longest);
   expect((await refusal('pull', 'one')).hint).toContain('databases.main.from');
   expect((await refusal('reset')).message).toContain('No task was named');
   expect((await refusal('rest', 'one')).code).toBe('usage');

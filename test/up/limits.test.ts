@@ -56,6 +56,24 @@ test.each([
   expect(await refusal()).toMatch(report);
 });
 
+test.each([
+  ['package.json', '{}'],
+  ['.env', 'A=b\n'],
+])('a committed %s that is too large fails its task, which resumes once the file fits', async (file, text) => {
+  const own = sandbox();
+  const repo = await own.repo({ '.gitignore': '', [file]: text.padEnd(limits.fileBytes + 1) }, { origin: false });
+  const { error } = await own.json(repo, ['up', 'over'], { status: 2 });
+  expect(error).toMatchObject({
+    code: 'invalid_file',
+    message: expect.stringContaining(`${file} is over the limit of 1 MB`),
+  });
+  const [{ state, path }] = (await own.json(repo, ['list'])).tasks;
+  expect(state).toBe('failed');
+
+  write(path, { [file]: text.padEnd(limits.fileBytes) });
+  expect((await own.json(repo, ['up', 'over'])).state).toBe('ready');
+});
+
 test('a name that is too long is refused, in characters or in the bytes of its branch', async () => {
   await lay({});
   expect(await refusal('a'.repeat(limits.nameCharacters + 1))).toContain('up to 200 letters');
