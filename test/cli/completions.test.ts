@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { command, write } from '../support/sandbox.js';
+import { command, sandbox, write } from '../support/sandbox.js';
 import { taskWith } from '../support/servers.js';
 
 const shells = {
@@ -33,4 +33,11 @@ test.for(Object.keys(shells))('Tab completes commands, options, tasks and proces
     await tmux('send-keys', 'C-u', typed, 'Tab');
     await screen().toContain(completed);
   }
+});
+
+test.for(Object.keys(shells))('with --json the script for %s is in one document', async (shell) => {
+  const box = sandbox();
+  const { stdout } = await box.isolate(box.root, ['completions', shell]);
+  expect(stdout).toContain('isolate complete');
+  expect(await box.json(box.root, ['completions', shell])).toEqual({ script: stdout });
 });
