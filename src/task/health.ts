@@ -18,6 +18,17 @@ export async function stateOf(task: TaskRecord): Promise<TaskState> {
   return state === 'ready' && worktree.untrusted ? 'untrusted' : state;
 }
 
+/** Why a `failed` task is so. A command that was killed could not write that down. */
+export function failureOf({ name, repo, slug, failure }: TaskRecord): NonNullable<TaskRecord['failure']> {
+  const interrupted = {
+    code: 'task_not_ready' as const,
+    message: `The command that was making ${name} was interrupted.`,
+    hint: `Resume it with \`isolate up ${name}\`, or remove it with \`isolate down ${name}\`.`,
+  };
+  // Its `up` may have failed since the record was read.
+  return failure ?? readTask(repo.id, slug)?.failure ?? interrupted;
+}
+
 /** Finds the work whose files have changed since it was done, and says so. */
 export async function reportStale({ task, progress }: Job): Promise<string[]> {
   const stale = new Set<string>();

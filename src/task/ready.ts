@@ -3,7 +3,7 @@ import type { Job } from '../state/job.js';
 import { isCalledByStep } from '../state/tags.js';
 import type { TaskOptions } from '../types.js';
 import { noteActivity } from './activity.js';
-import { stateOf } from './health.js';
+import { failureOf, stateOf } from './health.js';
 import { openTask, withTask } from './open.js';
 
 /** Waits for an `up` that is under way, and refuses a task that is not ready after it. */
@@ -18,7 +18,7 @@ export async function openReadyTask(options: TaskOptions): Promise<Job> {
 }
 
 export async function requireReady({ task }: Job): Promise<void> {
-  const { name, failure } = task;
+  const { name } = task;
   const state = await stateOf(task);
   if (state === 'ready') return noteActivity(task);
   if (state === 'untrusted') {
@@ -28,7 +28,7 @@ export async function requireReady({ task }: Job): Promise<void> {
   const resumable = state === 'failed' || state === 'creating';
   throw new IsolateError(
     'task_not_ready',
-    `${name} is not ready: its state is ${state}.${state === 'failed' && failure ? `\n${failure.message}` : ''}`,
+    `${name} is not ready: its state is ${state}.${state === 'failed' ? `\n${failureOf(task).message}` : ''}`,
     resumable ? `Resume it with \`isolate up ${name}\`.` : `Remove what is left with \`isolate down ${name}\`.`,
   );
 }

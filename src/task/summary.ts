@@ -8,7 +8,7 @@ import type { Repo } from '../state/repo.js';
 import { shortName } from '../system/git.js';
 import type { SystemProcess } from '../system/process-table.js';
 import type { TaskSummary } from '../types.js';
-import { stateOf } from './health.js';
+import { failureOf, stateOf } from './health.js';
 
 export const mapValues = <T>(map: Record<string, string>, change: (value: string) => T): Record<string, T> =>
   Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
@@ -19,15 +19,17 @@ export async function summarise(
   task: TaskRecord,
   table?: SystemProcess[],
 ): Promise<TaskSummary> {
-  const { name, worktree, createdAt, ports, failure } = task;
+  const { name, worktree, createdAt, ports } = task;
   const { branch, detachedAt } = await checkedOutIn(adminFolder(repo, worktree));
+  const state = await stateOf(task);
+  const failure = state === 'failed' ? failureOf(task) : task.failure;
   return {
     name,
     repo: task.repo.path,
     path: worktree.path,
     branch: detachedAt ? null : (branch ?? worktree.branch),
     base: worktree.base && shortName(worktree.base),
-    state: await stateOf(task),
+    state,
     createdAt,
     ports: ports.named,
     portRange: { first: ports.first, last: ports.last },

@@ -83,3 +83,25 @@ test('the database server starts alongside the checkout and the install', async 
   expect(exitCode, stderr).toBe(0);
   expect(stderr).toMatch(/^checkout\.\.\..*^start Postgres \d+: done/ms);
 });
+
+test('a task whose `up` was interrupted says so, and names the command that resumes it', async () => {
+  const box = sandbox();
+  const setup = ['test -e resumed || { touch resumed; sleep 600; }'];
+  const shop = await box.repo({ 'isolation.yaml': { setup } }, { origin: false });
+  const up = box.isolate(shop, ['up', 'fix']);
+  await expect.poll(() => exists(`${shop}.worktrees/fix/resumed`)).toBe(true);
+  expect(await box.json(shop, ['status', 'fix'])).not.toHaveProperty('failure');
+  up.kill('SIGKILL');
+  await up;
+
+  const { state, failure } = await box.json(shop, ['status', 'fix']);
+  expect({ state, ...failure }).toEqual({
+    state: 'failed',
+    code: 'task_not_ready',
+    message: expect.stringContaining('was interrupted'),
+    hint: expect.stringContaining('`isolate up fix`'),
+  });
+  expect((await box.isolate(shop, ['status', 'fix'])).stdout).toContain(`${failure.message}\n${failure.hint}`);
+  expect((await box.json(shop, ['exec', 'fix', '--', 'true'], { status: 1 })).error.message).toContain(failure.message);
+  expect(await box.json(shop, ['up', 'fix'])).not.toHaveProperty('failure');
+});
