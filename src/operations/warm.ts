@@ -20,7 +20,7 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
   const { profile } = pattern;
   const isCached = Object.values(profile.databases).some(({ migrate }) => migrate?.inputs);
   const needsRehearsal = !isWishFor(repo.id, commit) || taskNamed(repo, rehearsalOf(repo));
-  if (sparesWanted(profile) === 0) progress.notice('Spares are turned off, so none were made.');
+  if (sparesWanted(profile, progress) === 0) progress.notice('Spares are turned off, so none were made.');
   else if (isCached && profile.postgres.server !== 'task' && needsRehearsal) await rehearse(repo, options);
   await withLock(stockLock(repo.id), () => fill(repo, progress));
   await emptyTrash();

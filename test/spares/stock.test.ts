@@ -228,3 +228,13 @@ test('gc takes the spares of a repository that was deleted, and a shell in a rem
   await box.json(box.root, ['gc', '--global']);
   expect(fs.readdirSync(`${main}.worktrees`)).toEqual([]);
 });
+
+test('an ISOLATE_SPARES that is not a number from 0 to 9 is named, and the profile holds', async () => {
+  const box = sandbox();
+  const repo = await box.repo({ 'isolation.yaml': { spares: 0 } }, { origin: false });
+  const run = (ISOLATE_SPARES, ...args) => box.json(repo, args, { env: { ISOLATE_SPARES } });
+  expect((await run('abc', 'up', 'one')).notices).toEqual([expect.stringMatching(/^ISOLATE_SPARES=abc .* 0 to 9/)]);
+  const { notices, spares } = await run('12', 'warm');
+  expect([notices[0], spares.checkouts]).toEqual([expect.stringContaining('ISOLATE_SPARES=12 is ignored'), 0]);
+  expect((await run('', 'up', 'two')).notices).toEqual([]);
+});

@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path';
 import { referencesIn } from '../../profile/references.js';
 import { type Profile, profileSchema } from '../../profile/schema.js';
+import type { Progress } from '../../progress.js';
 import { standInFor } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import { blankRecord } from '../../state/blank.js';
@@ -13,9 +14,12 @@ import { hash } from '../../system/hash.js';
 /** What a checkout is made from, whichever task it becomes. */
 export type Pattern = Pick<TaskRecord, 'repo' | 'profile' | 'hostEnv'>;
 
-export function sparesWanted({ spares }: Profile): number {
+/** With `progress`, it tells the user of an override that it cannot use. */
+export function sparesWanted({ spares }: Profile, progress?: Progress): number {
   const override = process.env.ISOLATE_SPARES ?? '';
-  return /^\d$/.test(override) ? Number(override) : spares;
+  if (/^\d$/.test(override)) return Number(override);
+  if (override) progress?.notice(`ISOLATE_SPARES=${override} is ignored, because it is not a number from 0 to 9.`);
+  return spares;
 }
 
 /** A task at this path that owns nothing and shares nothing, so that an install for it can reach no database. */

@@ -44,7 +44,7 @@ async function pipeline(job: Job): Promise<void> {
   const { postgres, profile, worktree } = task;
   if (worktree.untrusted) return ensureWorktree(job, tagFor(task, 'step'));
   const isNew = worktree.device === undefined;
-  const takesSpares = isNew && sparesWanted(profile) > 0;
+  const takesSpares = isNew && sparesWanted(profile, progress) > 0;
   const source = await sourceCheckout(repo);
   // What the profile reads through `hostEnv` is there for isolate, and no news to the user.
   const blocked = Object.keys(inheritedStandIns(task)).filter((key) => !Object.hasOwn(task.hostEnv, key));
