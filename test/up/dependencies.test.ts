@@ -149,6 +149,20 @@ test('`install` replaces the command and runs again only for a new lockfile, and
   expect(exists((await box.json(shop, ['up', 'bare'])).path, 'node_modules')).toBe(false);
 });
 
+test('an install gets the setting that stops the questions of pnpm only where pnpm runs', async () => {
+  const box = sandbox();
+  const record = 'env > seen';
+  const isSet = async (name, files) => {
+    const repo = await box.repo(files, { name, origin: false });
+    return read((await box.json(repo, ['up', 'fix'])).path, 'seen').includes('npm_config_confirm_modules_purge=false');
+  };
+  const npm = { ...manifest({}), workspaces: [], scripts: { postinstall: record } };
+  const own = (install) => ({ 'isolation.yaml': { dependencies: { install } } });
+  expect(await isSet('npm', { 'package.json': npm })).toBe(false);
+  expect(await isSet('named', own(`${record} # pnpm`))).toBe(true);
+  expect(await isSet('script', { ...own(record), 'package.json': manifest({}), 'pnpm-lock.yaml': '' })).toBe(true);
+});
+
 test('a package manager that is missing is named', async () => {
   const box = sandbox();
   const shop = await box.repo({ 'package.json': manifest({}), 'bun.lock': '{}' });

@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import { installStep } from '../../resources/dependencies/install.js';
+import { detectProject } from '../../resources/dependencies/managers.js';
 import { acceptInstall, discardProvisional } from '../../resources/dependencies/provisional.js';
 import { pnpmSetting, storeVariables } from '../../resources/dependencies/settings.js';
 import { valuesOf } from '../../resources/env/values.js';
 import type { Job } from '../../state/job.js';
 import type { SpareCheckout } from '../../state/spares.js';
+import type { Variables } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { fingerprint } from '../../system/inputs.js';
@@ -39,9 +41,15 @@ export async function installDependencies(job: Job, done?: SpareCheckout['instal
   const runsCommand = !isDone || done.isPending;
   if (!isDone) await discardProvisional(task.worktree.path);
   const [name, command] = isDone ? ['install scripts', 'pnpm rebuild --recursive --pending'] : ['install', step.run];
-  // pnpm asks before it replaces a node_modules, and with no terminal it gives up.
-  if (runsCommand) await run(job, name, { run: command, env: pnpmSetting('confirm_modules_purge', 'false') });
+  if (runsCommand) await run(job, name, { run: command, env: unattended(command, task.worktree.path) });
   acceptInstall(task.worktree.path);
   markDone(job, 'dependencies', runsCommand ? await measureNow() : before);
   return runsCommand;
+}
+
+/** pnpm asks before it replaces a node_modules, and with no terminal it gives up. npm warns of that setting. */
+function unattended(command: string, checkout: string): Variables {
+  // A pnpm project's own install script runs pnpm without naming it here.
+  const runsPnpm = /\bpnpm\b/.test(command) || detectProject(checkout)?.manager === 'pnpm';
+  return runsPnpm ? pnpmSetting('confirm_modules_purge', 'false') : {};
 }
