@@ -42,8 +42,10 @@ const tools = {
       PRISMA_QUERY_ENGINE_LIBRARY: '/bin/false',
     },
     settings: {
-      // Prisma never ends the pool, so without `allowExitOnIdle` each run would sit out its ten idle seconds.
+      // Prisma ends neither its pool nor the timer on its lock, so each run would sit out ten idle seconds.
       'prisma.config.ts': `import { PrismaPg } from '@prisma/adapter-pg';
+        const later = setTimeout;
+        globalThis.setTimeout = (run, ms, ...rest) => ms === 10000 ? later(run, ms, ...rest).unref() : later(run, ms, ...rest);
         export default { experimental: { adapter: true }, engine: 'js', schema: 'prisma/schema.prisma',
           adapter: async () => new PrismaPg({ connectionString: process.env.DATABASE_URL, allowExitOnIdle: true }) };`,
       'prisma/migrations/migration_lock.toml': 'provider = "postgresql"\n',
