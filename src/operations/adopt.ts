@@ -3,7 +3,7 @@ import { IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
 import { diskOf } from '../resources/worktree/absence.js';
 import { markAdopted, unmarkAdopted } from '../resources/worktree/adopted.js';
-import { headOf } from '../resources/worktree/history/head.js';
+import { checkedOutIn } from '../resources/worktree/history/head.js';
 import { isWorktreeOf, linkedGitDir } from '../resources/worktree/location.js';
 import { isUntrusted, trustCommit } from '../resources/worktree/trust/strangers.js';
 import { homePath } from '../state/home.js';
@@ -76,7 +76,10 @@ async function takeIn(
   options: AdoptOptions,
 ): Promise<Built> {
   const progress = new Progress(options.onProgress);
-  const [{ branch = '' }, start] = await Promise.all([headOf(admin), git(path, ['rev-parse', '--verify', 'HEAD'])]);
+  const [{ branch = '' }, start] = await Promise.all([
+    checkedOutIn(admin),
+    git(path, ['rev-parse', '--verify', 'HEAD']),
+  ]);
   if (await isUntrusted(repo, start)) {
     if (!options.trust) {
       const message = `${path} has commits of a fork's pull request that you have not trusted, so nothing was run.`;

@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
-import { headOf } from '../../resources/worktree/history/head.js';
+import { checkedOutIn } from '../../resources/worktree/history/head.js';
 import { adminFolder, hasFolder } from '../../resources/worktree/location.js';
 import {
   fetchPullRequest,
@@ -42,7 +42,7 @@ export async function followPullRequest(job: Job, name: PullRequestName, trust: 
   if (!pull || pull.head === worktree.pullRequestHead) return;
   const news = `Pull request ${name.number} is now at ${pull.head.slice(0, 12)}`;
   const [{ branch }, commit] = await Promise.all([
-    headOf(adminFolder(repo, worktree)),
+    checkedOutIn(adminFolder(repo, worktree)),
     git(worktree.path, ['rev-parse', 'HEAD']),
   ]);
 

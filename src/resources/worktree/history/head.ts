@@ -35,16 +35,39 @@ export async function checkedOutIn(gitDir: string): Promise<Pick<Head, 'branch' 
 }
 
 export async function headOf(gitDir: string): Promise<Head> {
-  const isReftable = hasReftable(gitDir);
-  const reflog = isReftable
-    ? await ask(gitDir, 'log', '--walk-reflogs', '--no-show-signature', '--format=%x09%gs', '--ignore-missing', 'HEAD')
-    : readLine(join(gitDir, 'logs/HEAD'));
-  const hasOwnRefs = isReftable || entryAt(join(gitDir, 'refs/worktree'));
+  const hasOwnRefs = hasReftable(gitDir) || entryAt(join(gitDir, 'refs/worktree'));
   const ownRefs = hasOwnRefs ? await ask(gitDir, 'for-each-ref', '--format=%(objectname)', 'refs/worktree') : '';
-  return {
-    ...(await checkedOutIn(gitDir)),
-    left: [...(reflog?.match(/(?<=\tcheckout: moving from )[0-9a-f]{40,}(?= to )/g) ?? []), ...lines(ownRefs)],
-  };
+  return { ...(await checkedOutIn(gitDir)), left: [...(await leftDetached(gitDir)), ...lines(ownRefs)] };
+}
+
+/** Where HEAD has been, newest first, and what took it there. */
+async function movesOf(gitDir: string): Promise<{ commit: string; reason: string }[]> {
+  const asInFile = [
+    'log',
+    '--walk-reflogs',
+    '--no-show-signature',
+    '--format=0 %H %x09%gs',
+    '--ignore-missing',
+    'HEAD',
+  ];
+  const entries = hasReftable(gitDir)
+    ? lines(await ask(gitDir, ...asInFile))
+    : lines(readLine(join(gitDir, 'logs/HEAD'))).reverse();
+  return entries.map((entry) => ({ commit: entry.split(' ')[1] ?? '', reason: entry.split('\t')[1] ?? '' }));
+}
+
+async function leftDetached(gitDir: string): Promise<string[]> {
+  const moves = (await movesOf(gitDir))
+    .map((move, index, all) => ({ ...move, from: all[index + 1]?.commit }))
+    .reverse();
+  const named = moves.flatMap(({ reason }) => /^checkout: moving from ([0-9a-f]{40,}) to /.exec(reason)?.[1] ?? []);
+  // A rebase, and a switch that recurses into a submodule, do not say whether what they left was a branch.
+  const unnamed = moves.flatMap(({ commit, reason, from }) =>
+    from && from !== commit && /^(|(rebase|pull)[^:]*: checkout .*)$/.test(reason) ? from : [],
+  );
+  if (unnamed.length === 0) return named;
+  const onBranches = new Set(lines(await ask(gitDir, 'rev-list', '--walk-reflogs', '--branches')));
+  return [...named, ...unnamed.filter((commit) => !onBranches.has(commit))];
 }
 
 /** Whether a submodule or a nested repository has commits that its remotes lack. */

@@ -4,7 +4,7 @@ import { commitOf, git, lines } from '../../../system/git.js';
 import { adminFolder } from '../location.js';
 import { mergeTargets, readRefs } from './branch.js';
 import { commitsBeyond } from './commits.js';
-import { headOf } from './head.js';
+import { checkedOutIn } from './head.js';
 import { isSquashedInto } from './squash.js';
 
 /** The entries of a reflog that made a commit, as against those that only caught up with others'. */
@@ -12,7 +12,7 @@ const madeCommit = /^(commit|cherry-pick|revert|am)\b|\((pick|continue)\): |: Me
 
 /** Whether what the worktree has checked out holds commits of its own, and a branch that it was meant for has them. */
 export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<boolean> {
-  const { branch, detachedAt } = await headOf(adminFolder(repo, worktree));
+  const { branch, detachedAt } = await checkedOutIn(adminFolder(repo, worktree));
   const own = branch === undefined ? `worktrees/${worktree.admin}/HEAD` : `refs/heads/${branch}`;
   // A branch is not merged by having been pushed.
   const wanted = mergeTargets(worktree.tracks ? null : worktree.base);
