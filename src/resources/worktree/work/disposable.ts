@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { entryAt } from '../../../system/files.js';
+import { entryAt, pathsIn } from '../../../system/files.js';
 import { draftSuffix } from '../../../system/write.js';
 
 const dependencies = /(^|\/)node_modules(\/|$)/;
@@ -9,11 +9,25 @@ const cacheFolders =
   /(^|\/)(\.(next|nuxt|svelte-kit|astro|angular|turbo|vite|swc|parcel-cache|pnpm-store|pytest_cache|mypy_cache|ruff_cache|nyc_output)|__pycache__|\.husky\/_|\.yarn\/(cache|unplugged))(\/|$)/;
 const cacheFiles = /(^|\/)(next-env\.d\.ts|\.eslintcache|\.DS_Store|install-state\.gz|\.pnp\.[\w.]+)$|\.tsbuildinfo$/;
 
-/** The `node_modules` that an untracked path is in, if that stands where an install would put one. */
+const installMarks = ['.bin', '.bun', '.modules.yaml', '.package-lock.json', '.yarn-integrity', '.yarn-state.yml'];
+
+function holdsOnlyLinks(path: string): boolean {
+  const entry = entryAt(path);
+  return entry?.isDirectory() ? pathsIn(path).every(holdsOnlyLinks) : entry?.isSymbolicLink() === true;
+}
+
+/** Tests keep hand-written packages in folders of this name, beside a `package.json` too. */
+const isInstalled = (folder: string): boolean =>
+  installMarks.some((mark) => entryAt(join(folder, mark))) || holdsOnlyLinks(folder);
+
+/** The `node_modules` that an untracked path is in, if an install made that. */
 export function installFolderOf(checkout: string, path: string): string | undefined {
   const owner = /^(|.*?\/)node_modules(\/|$)/.exec(path)?.[1];
-  if (owner === undefined || (owner !== '' && !entryAt(join(checkout, owner, 'package.json')))) return undefined;
-  return `${owner}node_modules`;
+  if (owner === undefined) return undefined;
+  const folder = `${owner}node_modules`;
+  const isOfPackage = (): boolean =>
+    !!entryAt(join(checkout, owner, 'package.json')) && isInstalled(join(checkout, folder));
+  return owner === '' || isOfPackage() ? folder : undefined;
 }
 
 /** Whether an ignored path is something that an install or a build makes again. */
