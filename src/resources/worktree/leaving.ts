@@ -1,7 +1,9 @@
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { IsolateError } from '../../errors.js';
 import type { Job } from '../../state/job.js';
 import { entryAt, readLine } from '../../system/files.js';
+import { mountsIn } from '../../system/mounts.js';
 import { writeWhole } from '../../system/write.js';
 import { adminFolder, hasFolder, leavingFolder, leavingReason } from './location.js';
 
@@ -21,6 +23,7 @@ export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>):
   const lock = join(admin, 'locked');
   try {
     if (!worktree.adopted && hasFolder(worktree)) {
+      await refuseMounts(job);
       // Or after a crash, `git worktree prune` would take the index and the commits of a detached HEAD.
       if (entryAt(admin) && !entryAt(lock)) writeWhole(lock, leavingReason);
       renameSync(worktree.path, aside);
@@ -31,4 +34,11 @@ export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>):
     if (!entryAt(aside) && readLine(lock) === leavingReason) rmSync(lock);
     throw error;
   }
+}
+
+async function refuseMounts({ task: { name, worktree } }: Job): Promise<void> {
+  const [point] = await mountsIn(worktree.path);
+  if (point === undefined) return;
+  const message = `${point} is a mount point, and what it holds would be deleted with ${name}.`;
+  throw new IsolateError('in_the_way', message, `Unmount it, then run \`isolate down ${name}\` again.`);
 }
