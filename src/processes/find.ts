@@ -12,7 +12,7 @@ interface TaskProcess {
 
 /** Programs in which a person may have unsaved work, or sessions that have nothing to do with the task. */
 const personalPrograms =
-  /^(n?vim?(\..*)?|view|gvim|nano|pico|micro|emacs.*|hx|helix|kak|code(-\w+)?|codium|cursor|windsurf|zed(-editor)?|sublime_text|idea|webstorm|gedit|kate|tmux.*|screen|zellij|xterm|kitty|alacritty|wezterm.*|ghostty|konsole|gnome-terminal.*|chrom(e|ium)|firefox.*)$/i;
+  /^(n?vim?(\..*)?|view|gvim|nano|pico|micro|emacs.*|hx|helix|kak|code(-\w+)?|codium|cursor|windsurf|zed(-editor)?|sublime_text|idea|webstorm|phpstorm|pycharm|goland|rubymine|clion|rider|datagrip|editor|joe|mcedit|gedit|kate|tmux.*|screen|zellij|xterm|kitty|alacritty|wezterm.*|ghostty|konsole|gnome-terminal.*|chrom(e|ium)|firefox.*)$/i;
 /** The same on macOS, where such a program may go by any name, `Electron` included. */
 const application = /^(\/System|\/Users\/[^/]+)?\/Applications\/([^/]+\/)?[^/]+\.app\/Contents\/(MacOS|Frameworks)\//;
 const interactiveShell = /^-?(\S*\/)?(ba|z|da|k|fi|t?c|nu)?sh( -[il]+| --login| --norc| --noprofile)*$/;
