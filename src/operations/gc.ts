@@ -22,7 +22,7 @@ import { recordPath } from '../state/tasks.js';
 import { entryAt } from '../system/files.js';
 import { releaseUnusedServers } from '../task/databases/release.js';
 import { removeDebris } from '../task/down/debris.js';
-import { currentSaved } from '../task/down/saved.js';
+import { currentSaved, reviewOrphans } from '../task/down/saved.js';
 import { type Swept, sweep, unlessWanted } from '../task/down/sweep.js';
 import { openRepo, repoAround } from '../task/open.js';
 import type { Options, RemovedTask } from '../types.js';
@@ -141,6 +141,8 @@ async function sweepGone(repo: KnownRepo, progress: Progress, { force, dryRun }:
     task.worktree = { ...task.worktree, adopted: task.id, excludes: [] };
     return true;
   });
-  if (force && !dryRun) await dropDatabaseCaches(repo.id, progress);
+  const releases = force === true && !dryRun;
+  if (releases) await dropDatabaseCaches(repo.id, progress);
+  await reviewOrphans(repo, progress, releases);
   return swept;
 }

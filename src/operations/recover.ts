@@ -1,15 +1,20 @@
 import { IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
 import { environmentFor } from '../resources/env/inherited.js';
+import { wasRemoved } from '../resources/worktree/absence.js';
 import { ensureWorktree } from '../resources/worktree/create.js';
 import { type BranchPlan, readRefs } from '../resources/worktree/history/branch.js';
-import { discardSaved } from '../resources/worktree/work/save.js';
+import { hasLostFolder } from '../resources/worktree/location.js';
+import { discardSaved } from '../resources/worktree/work/discard.js';
+import { isStrandedPin } from '../resources/worktree/work/pins.js';
+import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { readSaved, type SavedRecord } from '../state/saved.js';
 import { tagFor } from '../state/tags.js';
 import { saveTask } from '../state/tasks.js';
 import { shortName } from '../system/git.js';
 import { currentSaved, describeSaved } from '../task/down/saved.js';
+import { sweep } from '../task/down/sweep.js';
 import { firstFree } from '../task/names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from '../task/open.js';
 import { planTask, replanTask } from '../task/up/plan.js';
@@ -65,7 +70,12 @@ export async function discard(options: RecoverOptions): Promise<{ discarded: Sav
 export async function recover(options: RecoverOptions): Promise<Task> {
   const { repo, saved, older, progress } = await open(options);
   if (older.length > 0) progress.notice(`An earlier ${saved.name} is saved too: see \`isolate recover\`.`);
-  const begun = tasksOf(repo).find(({ worktree, state }) => worktree.restores === saved.id && state !== 'removing');
+  const isAttempt = ({ worktree, state }: TaskRecord): boolean =>
+    worktree.restores === saved.id && state !== 'removing';
+  await sweep({ repo, progress }, ({ task }) => isAttempt(task) && wasRemoved(repo, task.worktree));
+  const findAttempt = (): TaskRecord | undefined =>
+    tasksOf(repo).find((task) => isAttempt(task) && !hasLostFolder(task.worktree));
+  const begun = findAttempt();
   const name = begun?.name ?? firstFree(saved.name, (candidate) => taskNamed(repo, candidate) !== undefined);
   if (name !== saved.name) progress.notice(`A task named ${saved.name} exists, so this one is ${name}.`);
 
@@ -87,8 +97,11 @@ export async function recover(options: RecoverOptions): Promise<Task> {
         saveTask(task);
         return finish({ repo, task, progress });
       });
+  if (!findAttempt()) {
+    throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
+  }
   // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
-  await discardSaved(repo, saved, (ref) => /\/commit-\w+$/.test(ref) && !saved.detachedAt?.startsWith(ref.slice(-12)));
+  await discardSaved(repo, saved, (ref) => isStrandedPin(ref) && !saved.detachedAt?.startsWith(ref.slice(-12)));
   return task;
 }
 

@@ -6,6 +6,8 @@ const strings = z.record(z.string(), z.string());
 
 const worktree = z.object({
   path: z.string(),
+  /** The folder that it was made in, which goes with the last task. One that it has been moved to is the user's. */
+  root: z.optional(z.string()),
   /** Its folder under git's `worktrees/`. The name holds the task's id, which proves that it is ours. */
   admin: z.string(),
   branch: z.string(),

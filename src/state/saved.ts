@@ -28,6 +28,8 @@ const savedSchema = z.object({
   pins: z.array(z.object({ gitDir: z.string(), ref: z.string() })),
   /** Each submodule's path, and its git folder under `git/`. */
   submodules: z.array(z.object({ path: z.string(), gitDir: z.string() })),
+  /** Each other worktree in `files/`, and its git folder, which stays where it is. */
+  worktrees: z.optional(z.array(z.object({ path: z.string(), gitDir: z.string() }))),
 });
 
 export type SavedRecord = z.output<typeof savedSchema>;

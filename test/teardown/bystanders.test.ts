@@ -1,8 +1,10 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { withDisks } from '../support/disks.js';
 import { contentsOf, shop } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
+import { asOnMacOS } from '../support/without-proc.js';
 
 test('removing and discarding never follow links out of the worktree', async () => {
   const box = await shop();
@@ -117,4 +119,30 @@ test('a worktree made inside a task is not taken away with it', async () => {
   expect((await box.fails(3, 'down', 'fix')).message).toContain('.claude/worktrees/agent');
   expect(await box.worktrees()).toContain(inner);
   expect(exists(inner, 'README.md')).toBe(true);
+});
+
+test.each(['Linux', 'macOS'])(
+  'a disk that is mounted in a task is not emptied, even by force, on %s',
+  async (system) => {
+    const box = await withDisks();
+    if (system === 'macOS') asOnMacOS(box);
+    const main = await box.repo({ '.gitignore': '.next\n' });
+    const { path } = await box.json(main, ['up', 'fix']);
+    const { folder } = await box.disk(join(path, '.next/my data'), 1);
+    write(box.seen(folder), { 'set.csv': 'mine' });
+
+    const { error } = await box.json(main, ['down', 'fix', '--force'], { status: 3 });
+    expect(error.message).toMatch(/^\S+\/my data .*is a mount point/);
+    expect(read(box.seen(folder), 'set.csv')).toBe('mine');
+  },
+);
+
+test('a folder that a task was moved to stays, and the one that it was made in goes', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  fs.mkdirSync(join(box.root, 'mine'));
+  await box.git(box.main, 'worktree', 'move', path, join(box.root, 'mine/fix'));
+
+  await box.down('fix');
+  expect([exists(box.root, 'mine'), exists(path, '..')]).toEqual([true, false]);
 });

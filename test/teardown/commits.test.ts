@@ -62,6 +62,36 @@ test('commits left behind on a detached HEAD, or on a ref private to the worktre
   }
 });
 
+test('a detached commit that a rebase leaves stays on a ref, and the commits that it rewrites do not', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  const rewritten = await box.commit(path, { 'done.txt': 'done\n' });
+  await box.commit(box.main, { 'one.txt': '1\n' });
+  await box.git(path, 'rebase', '--quiet', 'main');
+  await box.git(path, 'switch', '--quiet', '--detach', 'main');
+  const left = await box.commit(path, { 'idea.txt': 'mine\n' });
+  await box.commit(box.main, { 'two.txt': '2\n' });
+  await box.git(path, 'rebase', '--quiet', 'main', 'fix');
+
+  await box.down('fix');
+  expect(await box.refs('--contains', left)).toHaveLength(1);
+  expect(await box.refs('--contains', rewritten)).toEqual([]);
+});
+
+test('a submodule commit that the kept branch names comes back after a switch that recursed', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const task = await box.up('fix');
+  await box.commit(join(task.path, 'vendor/lib'), { 'lib.txt': 'patched\n' });
+  await box.commit(task.path, {}, 'Use the patch');
+  await box.git(task.path, 'switch', '--quiet', '--recurse-submodules', '--create', 'other', 'main');
+
+  await box.down('fix');
+  const { path } = await box.recover('fix');
+  await box.git(path, 'switch', '--quiet', '--recurse-submodules', 'fix');
+  expect(read(path, 'vendor/lib/lib.txt')).toBe('patched\n');
+});
+
 test('a commit made in a submodule comes back', async () => {
   const box = await shop();
   await addSubmodule(box, box.main);
@@ -160,6 +190,7 @@ test('a branch that has since been checked out elsewhere is left there', async (
   await box.git(path, 'switch', '--quiet', '--detach');
   await box.git(box.main, 'switch', '--quiet', 'fix');
 
+  expect((await box.down('fix', '--dry-run')).tasks).toMatchObject([{ branchDeleted: false }]);
   expect((await box.down('fix')).tasks).toMatchObject([{ branchDeleted: false }]);
   expect(await box.branches()).toEqual(['fix', 'main']);
 });

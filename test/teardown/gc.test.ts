@@ -164,3 +164,20 @@ test('gc takes a task that was deleted by hand, even after its last neighbour ha
   expect(names((await gc(box)).tasks)).toEqual(['deleted']);
   expect(exists(`${box.main}.worktrees`)).toBe(false);
 });
+
+test('a deleted folder is not collected while its rebase holds the changes that it had', async () => {
+  const box = await shop({ 'notes.txt': 'first\n' });
+  const { path } = await box.up('fix');
+  await box.commit(box.main, { 'README.md': 'theirs\n' });
+  await box.commit(path, { 'done.txt': 'done\n' });
+  write(path, { 'notes.txt': 'the only copy\n' });
+  await box.run(path, 'git', ['rebase', '--autostash', '--exec', 'false', 'main']);
+  fs.rmSync(path, { recursive: true });
+
+  expect((await gc(box)).kept).toEqual([{ name: 'fix', reason: expect.stringContaining('a rebase is under way') }]);
+  await box.down('fix', '--force');
+  await box.collectGarbage();
+  await box.recover('fix');
+  await box.git(path, 'rebase', '--continue');
+  expect(read(path, 'notes.txt')).toBe('the only copy\n');
+});

@@ -78,10 +78,18 @@ test('a recovered env file keeps a URL typed by hand, and one that was never edi
 });
 
 test('where node_modules is not ignored, an install is no work and a fixture of that name is', async () => {
-  const box = await shop({ '.gitignore': '', 'app/package.json': {}, 'app/node_modules/old.js': '' });
+  const packages = ['app', 'case', 'linked', 'installed'].map((folder) => [`${folder}/package.json`, {}]);
+  const box = await shop({ '.gitignore': '', ...Object.fromEntries(packages), 'app/node_modules/old.js': '' });
   const { path } = await box.up('fix');
-  const fixtures = ['app/node_modules/new.js', 'fixtures/node_modules/new.js'];
-  write(path, Object.fromEntries(['node_modules/a/index.js', ...fixtures].map((file) => [file, ''])));
+  const fixtures = ['app/node_modules/new.js', 'case/node_modules/dep/index.js', 'fixtures/node_modules/new.js'];
+  const installed = [
+    'node_modules/a/index.js',
+    'installed/node_modules/.package-lock.json',
+    'installed/node_modules/b.js',
+  ];
+  fs.mkdirSync(join(path, 'linked/node_modules/@scope'), { recursive: true });
+  fs.symlinkSync('../../../node_modules/a', join(path, 'linked/node_modules/@scope/a'));
+  write(path, Object.fromEntries([...installed, ...fixtures].map((file) => [file, ''])));
 
   expect((await box.down('fix', '--force')).tasks[0].saved.work).toEqual(fixtures);
   expect(await box.status((await box.recover('fix')).path)).toBe(fixtures.map((file) => `?? ${file}`).join('\n'));
@@ -96,6 +104,24 @@ test('tracked files in a folder with the name of a cache are saved like any othe
   await box.down('fix', '--force');
   const { path } = await box.recover('fix');
   expect(await box.status(path)).toBe(' M fixtures/node_modules/a.js\n?? .turbo/notes.txt');
+});
+
+test('gc says where the saves of a deleted repository are, and deletes only those that have expired', async () => {
+  const box = await shop(ignoring);
+  write((await box.up('ignored')).path, { 'notes.db': 'notes' });
+  write((await box.up('unsaved')).path, { 'draft.txt': 'mine' });
+  await box.down('--all', '--force');
+  fs.rmSync(box.main, { recursive: true });
+  const folders = async (...flags) => {
+    const { notices } = await box.json(box.root, ['gc', '--global', ...flags], daysLater(box, 15));
+    return notices.map((notice) => /are in (.*)\.$/.exec(notice)[1]).sort();
+  };
+
+  const before = await folders();
+  expect(before.flatMap((folder) => fs.readdirSync(folder))).toEqual(expect.arrayContaining(['notes.db', 'draft.txt']));
+  const after = await folders('--force');
+  expect(after.map((folder) => read(folder, 'draft.txt'))).toEqual(['mine']);
+  expect(before.filter((folder) => exists(folder))).toEqual(after);
 });
 
 test('ignored files go after 14 days, and unsaved work and commits never do', async () => {

@@ -188,3 +188,55 @@ test('when the work cannot be saved, nothing is deleted', async () => {
   await box.fails(1, 'down', 'fix', '--force');
   expect(await box.status(path)).toBe('?? draft.txt');
 });
+
+test.each([
+  ['removed with git', 'fix', (box, path) => box.git(box.main, 'worktree', 'remove', '--force', path)],
+  ['deleted by hand', 'fix-2', (_, path) => fs.rmSync(path, { recursive: true })],
+])('after a recover that failed and whose folder was %s, the next brings the work back', async (_, name, remove) => {
+  const box = await shop({ 'isolation.yaml': { setup: ['test ! -e ${repo.path}/offline'] } });
+  const { path } = await box.up('fix');
+  write(path, { 'draft.txt': 'mine' });
+  await box.down('fix', '--force');
+  write(box.main, { offline: '' });
+  expect((await box.fails(1, 'recover', 'fix')).code).toBe('step_failed');
+  fs.rmSync(join(box.main, 'offline'));
+  await remove(box, path);
+
+  const task = await box.recover('fix');
+  expect([task.name, read(task.path, 'draft.txt')]).toEqual([name, 'mine']);
+});
+
+test('the trees that a saved index has cached outlive git’s clean-up, which would fail without them', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  write(path, { 'folder/staged.txt': 'mine' });
+  await box.git(path, 'add', '.');
+  const tree = await box.git(path, 'write-tree');
+
+  await box.down('fix', '--force');
+  await box.collectGarbage();
+  await box.recover('fix');
+  await box.collectGarbage();
+  expect(await box.git(path, 'show', `${tree}:folder/staged.txt`)).toBe('mine');
+});
+
+test.each(['.claude/worktrees/agent', 'not-ignored'])(
+  'a worktree inside a task, at %s, comes back with its commit and its index after git has pruned',
+  async (place) => {
+    const box = await shop({ '.gitignore': '.claude/worktrees\n' });
+    const inner = join((await box.up('fix')).path, place);
+    await box.git(box.main, 'worktree', 'add', '--quiet', '--detach', inner);
+    const commit = await box.commit(inner, { 'done.txt': 'done' });
+    write(inner, { 'staged.txt': 'mine' });
+    await box.git(inner, 'add', '.');
+
+    await box.down('fix', '--force');
+    await box.git(box.main, 'worktree', 'prune');
+    await box.collectGarbage();
+    await box.up('fix');
+    const back = join((await box.recover('fix')).path, place);
+    expect([await box.head(back), await box.status(back)]).toEqual([commit, 'A  staged.txt']);
+    expect(await box.worktrees()).toContain(back);
+    expect(await box.git(box.main, 'worktree', 'list')).not.toMatch(/locked|prunable/);
+  },
+);

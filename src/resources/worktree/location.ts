@@ -64,20 +64,24 @@ export const hasLostFolder = (worktree: WorktreeRecord): boolean =>
 const isAtOrLeaving = (worktree: WorktreeRecord): boolean =>
   [worktree.path, leavingFolder(worktree), trashFolder(worktree)].some((folder) => isWorktreeOf(worktree, folder));
 
+const movedAlong = (repo: Pick<Repo, 'path'>, task: TaskRecord, path: string): string =>
+  resolve(repo.path, relative(task.repo.path, path));
+
 /** Where the task's folder is now. It may have been moved by git, or along with the repository. */
 function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
   const { worktree } = task;
   if (hasFolder(worktree)) return worktree.path;
   const admin = adminFolder(repo, worktree);
   const known = readLine(join(admin, 'gitdir'));
-  return [
-    ...(known ? [dirname(resolve(admin, known))] : []),
-    resolve(repo.path, relative(task.repo.path, worktree.path)),
-  ].find((path) => basename(path) !== basename(stagingFolder(worktree)) && isAtOrLeaving({ ...worktree, path }));
+  return [...(known ? [dirname(resolve(admin, known))] : []), movedAlong(repo, task, worktree.path)].find(
+    (path) => basename(path) !== basename(stagingFolder(worktree)) && isAtOrLeaving({ ...worktree, path }),
+  );
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */
 export function follow(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): TaskRecord {
   const path = locate(repo, task) ?? task.worktree.path;
-  return { ...task, repo: { ...task.repo, path: repo.path }, worktree: { ...task.worktree, path } };
+  const { root: made = dirname(task.worktree.path) } = task.worktree;
+  const root = entryAt(made) ? made : movedAlong(repo, task, made);
+  return { ...task, repo: { ...task.repo, path: repo.path }, worktree: { ...task.worktree, path, root } };
 }

@@ -23,7 +23,7 @@ import {
   trashFolder,
 } from './location.js';
 import { unshield } from './trust/shield.js';
-import { type Holdings, holdingsOf, nothingHeld } from './work/holdings.js';
+import { type Holdings, holdingsOf, nothingHeld, operationsIn } from './work/holdings.js';
 
 /** The one gate before a worktree is removed: what would be lost with it. */
 export async function inspectWorktree({ repo, task }: Job): Promise<Holdings> {
@@ -66,6 +66,8 @@ async function holdingsWithoutFolder(admin: string, worktree: WorktreeRecord): P
 
   const { status } = await tryGit(admin, ['diff-index', '--cached', '--quiet', 'HEAD'], { env: { GIT_DIR: admin } });
   if (status !== 0) held.work.push('staged changes');
+  // One may have stashed the changes that the folder had.
+  held.work.push(...(await operationsIn(admin)));
   return held;
 }
 

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { discardUnfinished } from '../../resources/worktree/work/save.js';
+import { discardUnfinished } from '../../resources/worktree/work/discard.js';
 import { homePath } from '../../state/home.js';
 import { ifUnlocked } from '../../state/locks.js';
 import { type KnownRepo, repoFolder, repoLock } from '../../state/repo.js';

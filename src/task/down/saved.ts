@@ -1,8 +1,9 @@
 import { messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
-import { discardSaved } from '../../resources/worktree/work/save.js';
+import { discardFiles, discardSaved } from '../../resources/worktree/work/discard.js';
 import type { KnownRepo } from '../../state/repo.js';
-import { readAllSaved, type SavedRecord } from '../../state/saved.js';
+import { readAllSaved, type SavedRecord, savedFolder } from '../../state/saved.js';
+import { entryAt } from '../../system/files.js';
 import type { SavedTask } from '../../types.js';
 
 export function describeSaved({
@@ -19,10 +20,23 @@ export function describeSaved({
   return { id, name, branch, savedAt, expiresAt, work, ignoredFiles, refs };
 }
 
+const hasExpired = ({ expiresAt }: SavedRecord): boolean => expiresAt !== null && Date.parse(expiresAt) < Date.now();
+
 /** What can be recovered, newest first. What has had its fourteen days is discarded on the way. */
 export async function currentSaved(repo: KnownRepo, progress: Progress): Promise<SavedRecord[]> {
   const all = readAllSaved(repo.id, (error) => progress.notice(messageOf(error)));
-  const hasExpired = ({ expiresAt }: SavedRecord): boolean => expiresAt !== null && Date.parse(expiresAt) < Date.now();
   for (const saved of all.filter(hasExpired)) await discardSaved(repo, saved);
   return all.filter((saved) => !hasExpired(saved));
+}
+
+/** With the repository gone, `recover` cannot bring these back, so its user is told where the files are. */
+export async function reviewOrphans(repo: KnownRepo, progress: Progress, discardsExpired: boolean): Promise<void> {
+  for (const saved of readAllSaved(repo.id, (error) => progress.notice(messageOf(error)))) {
+    const files = savedFolder(repo.id, saved.id, 'files');
+    if (discardsExpired && hasExpired(saved)) await discardFiles(repo, saved);
+    else if (entryAt(files))
+      progress.notice(
+        `${saved.name} was saved from a repository that has left ${repo.path}. Its files are in ${files}.`,
+      );
+  }
 }

@@ -1,5 +1,4 @@
 import { rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { throwAway } from '../../caches/trash.js';
 import { explain, IsolateError, messageOf } from '../../errors.js';
 import { endProcesses } from '../../processes/end.js';
@@ -8,6 +7,7 @@ import { recallForwards } from '../../processes/forward.js';
 import { releaseRange } from '../../resources/ports/allocate.js';
 import { databaseName } from '../../resources/postgres/urls.js';
 import { removeExcludes } from '../../resources/worktree/excludes.js';
+import { readRefs } from '../../resources/worktree/history/branch.js';
 import { type History, historyOf } from '../../resources/worktree/history/commits.js';
 import { setAside, whereLeaving } from '../../resources/worktree/leaving.js';
 import { relink } from '../../resources/worktree/links.js';
@@ -107,11 +107,13 @@ const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' |
 });
 
 async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {
-  const { postgres } = job.task;
+  const { postgres, worktree } = job.task;
   const saved = planSave(whereLeaving(job), held, history);
+  const [own] = await readRefs(job.repo, [`refs/heads/${worktree.branch}`]);
+  const isUsedElsewhere = Boolean(own?.worktree && (history.branch !== worktree.branch || history.detachedAt));
   return {
     ...identify(job),
-    branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep',
+    branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep' && !isUsedElsewhere,
     databases: postgres?.keys.map((key) => databaseName(postgres, key)) ?? [],
     ...(await previewServices(job)),
     processes,
@@ -155,8 +157,8 @@ function saveHoldings(job: Job): Promise<{ saved: SavedRecord | undefined; histo
 }
 
 async function releaseFiles(job: Job): Promise<void> {
-  const { path, adopted } = job.task.worktree;
-  await throwAway({ folders: trashOf(job), root: adopted ? undefined : dirname(path), lock: repoLock(job.repo) });
+  const { root, adopted } = job.task.worktree;
+  await throwAway({ folders: trashOf(job), root: adopted ? undefined : root, lock: repoLock(job.repo) });
   await removeExcludes(job);
 }
 

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { explain, IsolateError } from '../../errors.js';
 import { limits, spellCount } from '../../limits.js';
 import { loadProfile, placeOf } from '../../profile/load.js';
@@ -67,6 +68,7 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   const untrusted = settled?.untrusted ?? (pull?.untrusted || (await isUntrusted(repo, branchPlan.start)));
   const worktree = {
     path,
+    root: dirname(path),
     admin: `${slug}-${id}`,
     ...branchPlan,
     untrusted,

@@ -17,9 +17,17 @@ export interface Holdings {
   disposable: string[];
   /** One that is not checked out has no path. */
   submodules: { path: string | null; gitDir: string; hasOwnCommits: boolean }[];
+  /** Other worktrees that were made inside it, whose git folders are elsewhere. */
+  worktrees: { path: string; gitDir: string }[];
 }
 
-export const nothingHeld = (): Holdings => ({ work: [], ignoredFiles: [], disposable: [], submodules: [] });
+export const nothingHeld = (): Holdings => ({
+  work: [],
+  ignoredFiles: [],
+  disposable: [],
+  submodules: [],
+  worktrees: [],
+});
 
 const operations = {
   'rebase-merge': 'a rebase',
@@ -31,6 +39,14 @@ const operations = {
   BISECT_LOG: 'a bisection',
 };
 
+export async function operationsIn(gitDir: string): Promise<string[]> {
+  const found: string[] = [];
+  for (const [marker, operation] of Object.entries(operations)) {
+    if (await hasMarker(gitDir, marker)) found.push(`${operation} is under way`);
+  }
+  return found;
+}
+
 /** Half a file of ours, or the one that the Finder leaves in each folder that it shows. */
 const isLitter = (path: string): boolean => path.endsWith(draftSuffix) || basename(path) === '.DS_Store';
 
@@ -39,10 +55,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
   const held = nothingHeld();
 
   async function inspect(prefix: string, ownGitDir: string): Promise<void> {
-    const where = prefix && ` in ${prefix}`;
-    for (const [marker, operation] of Object.entries(operations)) {
-      if (await hasMarker(ownGitDir, marker)) held.work.push(`${operation} is under way${where}`);
-    }
+    for (const operation of await operationsIn(ownGitDir)) held.work.push(operation + (prefix && ` in ${prefix}`));
     const changes = await changesIn(join(root, prefix), ownGitDir);
     for (const path of changes.modified) held.work.push(prefix + path);
     const holdsTracked = (folder: string): boolean =>
@@ -53,9 +66,16 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
       if (installed && held.disposable.includes(installed)) continue;
       if (installed && !holdsTracked(installed)) held.disposable.push(installed);
       else if (!isLitter(path) && !isOurs(path)) held.work.push(path);
+      // Git names a folder, and not its files, when that is a repository.
+      if (path.endsWith('/')) noteWorktree(path.slice(0, -1));
     }
     for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
+  }
+
+  function noteWorktree(path: string): void {
+    const linked = linkedGitDir(join(root, path));
+    if (linked && entryAt(join(linked, 'commondir'))) held.worktrees.push({ path, gitDir: linked });
   }
 
   async function inspectSubmodule(path: string): Promise<void> {
@@ -85,6 +105,8 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     const linked = linkedGitDir(folder);
     const inner = await holdingsOf(folder, linked ?? join(folder, '.git'), () => false);
     for (const item of inner.work) held.work.push(`${path}/: ${item}`);
+    for (const other of inner.worktrees) held.worktrees.push({ ...other, path: `${path}/${other.path}` });
+    noteWorktree(path);
     if (linked) held.work.push(`${path}/ is another worktree`);
     else if (await hasUnpushed(join(folder, '.git'))) held.work.push(`${path}/ has unpushed commits`);
     held.ignoredFiles.push(path);

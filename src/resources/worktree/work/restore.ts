@@ -4,10 +4,11 @@ import type { Job } from '../../../state/job.js';
 import { readSaved, savedFolder } from '../../../state/saved.js';
 import { saveTask } from '../../../state/tasks.js';
 import { entryAt } from '../../../system/files.js';
-import { git } from '../../../system/git.js';
+import { git, tryGit } from '../../../system/git.js';
 import { copyTree } from '../../../system/tree.js';
 import { draftSuffix, writeWhole } from '../../../system/write.js';
 import { adminFolder, stagingFolder } from '../location.js';
+import { relinkNested } from './nested.js';
 
 /** What ties git's folder to one worktree, and so must not come from another. */
 const ties = new Set(['HEAD', 'gitdir', 'commondir', 'locked', 'index.lock', 'HEAD.lock']);
@@ -33,6 +34,7 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   // Of a folder that was deleted by hand, the index is all that is left.
   if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOutFiles());
   copyTree(savedFolder(repo.id, id, 'files'), staging);
+  relinkNested(saved, worktree.path);
   // What was ours in them is still ours, and what was typed by hand is still the user's choice.
   task.envFiles = { ...saved.envFiles };
   saveTask(task);
@@ -45,5 +47,8 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
     const [gitDir, checkout] = [join(admin, submodule.gitDir), join(worktree.path, submodule.path)];
     writeWhole(join(staging, submodule.path, '.git'), `gitdir: ${relative(checkout, gitDir)}\n`);
     await git(repo.path, ['config', '--file', join(gitDir, 'config'), 'core.worktree', relative(gitDir, checkout)]);
+    // Or a switch that recurses would take the copied files for changed ones.
+    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: join(staging, submodule.path) };
+    await tryGit(env.GIT_WORK_TREE, ['update-index', '-q', '--refresh'], { env });
   }
 }

@@ -1,0 +1,43 @@
+import { rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type KnownRepo, repoFolder } from '../../../state/repo.js';
+import { type SavedRecord, savedFolder } from '../../../state/saved.js';
+import { readTasks } from '../../../state/tasks.js';
+import { entryAt, namesIn } from '../../../system/files.js';
+import { git } from '../../../system/git.js';
+import { unlockNested } from './nested.js';
+import { isStrandedPin, unpin } from './pins.js';
+
+/** Deletes a saved task. `keep` names the refs that must outlive it. */
+export async function discardSaved(
+  repo: KnownRepo,
+  saved: SavedRecord,
+  keep?: (ref: string) => boolean,
+): Promise<void> {
+  // The refs go while the record still names them, so that the same command finishes a discard that was interrupted.
+  for (const { gitDir, ref } of saved.pins.filter(({ gitDir }) => gitDir !== '.')) {
+    const folder = join(repo.gitDir, gitDir);
+    if (entryAt(folder)) await git(folder, ['update-ref', '-d', ref]);
+  }
+  await unpin(repo, saved.id, keep);
+  unlockNested(saved);
+  await discardFiles(repo, saved);
+}
+
+export async function discardFiles(repo: KnownRepo, { id }: SavedRecord): Promise<void> {
+  // Without its record, what is left of the files is never offered as whole.
+  rmSync(savedFolder(repo.id, id, 'saved.json'), { force: true });
+  await rm(savedFolder(repo.id, id), { recursive: true, force: true });
+}
+
+/** Deletes what an interrupted save or discard left. A save that is still being made has a task. */
+export async function discardUnfinished(repo: KnownRepo): Promise<void> {
+  const isUnfinished = (id: string): boolean => !entryAt(savedFolder(repo.id, id, 'saved.json'));
+  for (const id of namesIn(repoFolder(repo.id, 'saved')).filter(isUnfinished)) {
+    // The task is looked for first: its save is whole before it goes.
+    if (readTasks(repo.id).some((task) => task.id === id) || !isUnfinished(id)) continue;
+    await unpin(repo, id, isStrandedPin);
+    await rm(savedFolder(repo.id, id), { recursive: true, force: true });
+  }
+}
