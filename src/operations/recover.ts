@@ -6,10 +6,12 @@ import { ensureWorktree } from '../resources/worktree/create.js';
 import { type BranchPlan, readRefs } from '../resources/worktree/history/branch.js';
 import { hasLostFolder } from '../resources/worktree/location.js';
 import { discardSaved } from '../resources/worktree/work/discard.js';
+import { overwrittenFiles } from '../resources/worktree/work/overwritten.js';
 import { isStrandedPin } from '../resources/worktree/work/pins.js';
+import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
-import { readSaved, type SavedRecord } from '../state/saved.js';
+import { inTwoWeeks, readSaved, type SavedRecord, savedFolder, writeSaved } from '../state/saved.js';
 import { tagFor } from '../state/tags.js';
 import { saveTask } from '../state/tasks.js';
 import { shortName } from '../system/git.js';
@@ -97,12 +99,28 @@ export async function recover(options: RecoverOptions): Promise<Task> {
         saveTask(task);
         return finish({ repo, task, progress });
       });
-  if (!findAttempt()) {
+  const record = findAttempt();
+  if (!record)
     throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
-  }
+  await letGo({ repo, task: record, progress }, saved);
+  return Object.assign(task, { notices: [...new Set([...progress.notices, ...task.notices])] });
+}
+
+/** Discards the save, unless it still holds the only copy of a file. */
+async function letGo({ repo, task, progress }: Job, saved: SavedRecord): Promise<void> {
   // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
-  await discardSaved(repo, saved, (ref) => isStrandedPin(ref) && !saved.detachedAt?.startsWith(ref.slice(-12)));
-  return task;
+  const stays = (ref: string): boolean => isStrandedPin(ref) && !saved.detachedAt?.startsWith(ref.slice(-12));
+  const { work, ignored } = overwrittenFiles(task, saved);
+  const paths = [...new Set([...work, ...ignored])];
+  if (paths.length === 0) return discardSaved(repo, saved, stays);
+
+  const mayExpire = work.length === 0 && !saved.pins.some(({ ref }) => stays(ref));
+  if (mayExpire) writeSaved(repo.id, { ...saved, expiresAt: inTwoWeeks() });
+  const names = paths.slice(0, 5).join(', ') + (paths.length > 5 ? ` and ${paths.length - 5} more` : '');
+  const until = mayExpire ? 'for 14 days' : `until \`isolate recover ${saved.id} --discard\``;
+  progress.notice(
+    `A step or an edit has changed ${names} since the recovery. What was saved stays ${until}, in ${savedFolder(repo.id, saved.id, 'files')}.`,
+  );
 }
 
 /** The task's own branch if that is as it was left, and otherwise a new one at the same commit. */

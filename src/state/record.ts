@@ -82,6 +82,8 @@ export const recordSchema = z.object({
   tmux: z.optional(z.object({ socket: z.nullable(z.string()) })),
   /** Each env file that we wrote, with the hash of our text. Null once someone else has edited it. */
   envFiles: z.record(z.string(), z.nullable(z.string())),
+  /** Every key that we have put in the block of an env file. Any other in there was typed by hand. */
+  blockKeys: z.optional(z.array(z.string())),
   /** Stand-ins for the connection URLs in tracked env files, which we never change. */
   blocked: strings,
   /** The work that is done, with the files that it was done for. */

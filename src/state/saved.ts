@@ -34,6 +34,12 @@ const savedSchema = z.object({
 
 export type SavedRecord = z.output<typeof savedSchema>;
 
+/** How many paths `work` and `ignoredFiles` hold at most. */
+export const listedLimit = 1000;
+
+/** The expiry of a save that holds no work. */
+export const inTwoWeeks = (): string => new Date(Date.now() + 14 * 24 * 60 * 60 * 1000).toISOString();
+
 export const savedFolder = (repoId: string, id: string, ...parts: string[]): string =>
   repoFolder(repoId, 'saved', id, ...parts);
 

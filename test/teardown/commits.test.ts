@@ -78,6 +78,18 @@ test('a detached commit that a rebase leaves stays on a ref, and the commits tha
   expect(await box.refs('--contains', rewritten)).toEqual([]);
 });
 
+test('a branch that was rebased and then deleted leaves nothing to keep, and is not said to be kept', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.commit(path, { 'done.txt': 'done\n' });
+  await box.commit(box.main, { 'one.txt': '1\n' });
+  await box.git(path, 'rebase', '--quiet', 'main');
+  await box.git(path, 'switch', '--quiet', '--create', 'other', 'main');
+  await box.git(path, 'branch', '--delete', '--force', 'fix');
+
+  expect((await box.down('fix')).tasks).toMatchObject([{ saved: null, branch: null }]);
+});
+
 test('a submodule commit that the kept branch names comes back after a switch that recursed', async () => {
   const box = await shop();
   await addSubmodule(box, box.main);

@@ -220,12 +220,13 @@ test('the trees that a saved index has cached outlive git’s clean-up, which wo
   expect(await box.git(path, 'show', `${tree}:folder/staged.txt`)).toBe('mine');
 });
 
-test.each(['.claude/worktrees/agent', 'not-ignored'])(
+test.each(['.claude/worktrees/agent', 'not-ignored', 'committed'])(
   'a worktree inside a task, at %s, comes back with its commit and its index after git has pruned',
   async (place) => {
     const box = await shop({ '.gitignore': '.claude/worktrees\n' });
     const inner = join((await box.up('fix')).path, place);
     await box.git(box.main, 'worktree', 'add', '--quiet', '--detach', inner);
+    if (place === 'committed') await box.commit(join(inner, '..'));
     const commit = await box.commit(inner, { 'done.txt': 'done' });
     write(inner, { 'staged.txt': 'mine' });
     await box.git(inner, 'add', '.');
@@ -240,3 +241,74 @@ test.each(['.claude/worktrees/agent', 'not-ignored'])(
     expect(await box.git(box.main, 'worktree', 'list')).not.toMatch(/locked|prunable/);
   },
 );
+
+test.each([
+  ['an ignored file', '.env', [], expect.any(String)],
+  ['unsaved work', 'generated.txt', ['--force'], null],
+])('when a setup step writes over %s that has come back, the saved one stays', async (_, file, flags, expiresAt) => {
+  const box = await shop({
+    '.gitignore': '.env*\n*.db\n',
+    'generated.txt': 'KEY=example\n',
+    'isolation.yaml': { setup: ['echo KEY=example | tee .env > generated.txt; echo same > same.db'] },
+  });
+  write((await box.up('fix')).path, { [file]: 'KEY=the-only-copy\n' });
+  await box.down('fix', ...flags);
+
+  const { notices } = await box.recover('fix');
+  const [, changed, folder] = /has changed (.*) since the recovery.* in (.*)\.$/.exec(notices.at(-1));
+  expect([changed, read(folder, file)]).toEqual([file, 'KEY=the-only-copy\n']);
+  expect(await box.saved()).toMatchObject([{ expiresAt }]);
+});
+
+test('an ignored file in a submodule comes back', async () => {
+  const box = await shop();
+  write(box.root, { ignore: '*.db\n' });
+  await box.git(box.root, 'config', '--global', 'core.excludesFile', join(box.root, 'ignore'));
+  await addSubmodule(box, box.main);
+  write((await box.up('fix')).path, { 'vendor/lib/notes.db': 'mine' });
+
+  await box.down('fix');
+  const { path } = await box.recover('fix');
+  expect([read(path, 'vendor/lib/notes.db'), read(path, 'vendor/lib/lib.txt')]).toEqual(['mine', 'library\n']);
+  expect(await box.saved()).toEqual([]);
+});
+
+test('a rebase keeps the commits that it has labelled for a later merge', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  write(box.root, {
+    todo: 'exec git commit --allow-empty --message=Side\nlabel side\nreset main\nbreak\nmerge side # Join\n',
+  });
+  await box.git(
+    path,
+    '-c',
+    `sequence.editor=cp '${box.root}/todo'`,
+    'rebase',
+    '--interactive',
+    '--rebase-merges',
+    'main',
+  );
+  await box.git(path, 'update-ref', 'ORIG_HEAD', 'HEAD');
+
+  await box.down('fix', '--force');
+  await box.collectGarbage();
+  await box.recover('fix');
+  await box.git(path, '-c', 'core.editor=true', 'rebase', '--continue');
+  expect(await box.git(path, 'log', '--format=%s')).toContain('Side');
+});
+
+test('a worktree that two saves hold stays locked until both have gone', async () => {
+  const box = await shop({ 'isolation.yaml': { setup: ['test ! -e ${repo.path}/offline'] } });
+  await box.git(box.main, 'worktree', 'add', '--quiet', '--detach', join((await box.up('fix')).path, 'inner'));
+  await box.down('fix', '--force');
+  write(box.main, { offline: '' });
+  await box.fails(1, 'recover', 'fix');
+  await box.down('fix', '--force');
+
+  const locks = [];
+  for (const { id } of await box.saved()) {
+    await box.recover(id, '--discard');
+    locks.push((await box.git(box.main, 'worktree', 'list')).includes('locked'));
+  }
+  expect(locks).toEqual([true, false]);
+});

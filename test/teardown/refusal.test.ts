@@ -179,3 +179,16 @@ test('whichever git call fails, a forced down leaves the work in place or saved'
     if (calls < call) break;
   }
 });
+
+test('a repository that was made in a tracked folder is work, which git status does not show', async () => {
+  const box = await shop({ 'packages/lib/index.js': '' });
+  const inner = join((await box.up('fix')).path, 'packages/lib');
+  await box.git(inner, 'init', '--quiet');
+  const commit = await box.commit(inner);
+  expect(await box.status(join(inner, '../..'))).toBe('');
+
+  expect((await box.fails(3, 'down', 'fix')).message).toContain('packages/lib/ has unpushed commits');
+  await box.down('fix', '--force');
+  await box.recover('fix');
+  expect(await box.head(inner)).toBe(commit);
+});

@@ -47,6 +47,21 @@ test('an env file that was edited while the worktree was adopted keeps the edit,
   expect(read(/ is in (.*)\.$/.exec(notices[0])[1])).toBe('PORT=4000\n');
 });
 
+test.each([
+  ['a comment and a value swapped', (text) => text.replace('KEY=live\n# KEY=test', '# KEY=live\nKEY=test')],
+  ['a line deleted', (text) => text.replace('OTHER=1\n', '')],
+])('down does not undo %s in an adopted env file', async (_, edit) => {
+  const box = await shop();
+  const path = await theirs(box, 'fix');
+  const original = 'KEY=live\n# KEY=test\nOTHER=1\n';
+  write(path, { '.env.local': original });
+  await box.json(path, ['adopt']);
+  write(path, { '.env.local': edit(read(path, '.env.local')) });
+
+  await box.down('fix');
+  expect(read(path, '.env.local')).toBe(edit(original));
+});
+
 test('detached worktrees whose folders have one name are adopted at once, each once and under its own name', async () => {
   const box = await shop();
   const paths = [];

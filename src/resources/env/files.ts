@@ -1,14 +1,16 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, normalize, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
+import { limits } from '../../limits.js';
 import { expandAll } from '../../profile/references.js';
 import type { Job } from '../../state/job.js';
 import type { TaskRecord } from '../../state/record.js';
 import { saveTask } from '../../state/tasks.js';
-import { entryAt, ifPresent, isWithin, readText, realPath } from '../../system/files.js';
+import { entryAt, ifPresent, isWithin, readText, realPath, withUnixLines } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { writeWhole } from '../../system/write.js';
 import { blockedNotice, holdsConnectionUrl, isStandIn, standInFor, withStandInUrls } from './connections.js';
+import { asComment, withTypedKept } from './own-lines.js';
 import {
   type Assignment,
   assignmentsIn,
@@ -42,6 +44,13 @@ export const isFile = (path: string): boolean => ifPresent(() => statSync(path))
 
 export const envText = (path: string): string | undefined => (isFile(path) ? readText(path) : undefined);
 
+/** For files that are only searched, and so need not be text: an encrypted `.env.gpg` must not stop a task. */
+export function smallText(file: string): string {
+  return isFile(file) && statSync(file).size <= limits.fileBytes
+    ? withUnixLines(new TextDecoder().decode(readFileSync(file)))
+    : '';
+}
+
 /** Brings env files in line with the task. A copy is changed in memory, so it never names another database. */
 export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void {
   const { task, progress } = job;
@@ -62,12 +71,15 @@ export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void
     const current = envText(file);
     const extra = expandAll(templates ?? {}, valuesOf(task, viewpoint));
     const own = new Map(Object.entries({ ...taskVariables({ ...task, blocked: {} }, viewpoint), ...extra }));
-    const lines = isolated(job, files, path, own);
-    const text = templates ? withBlock(lines, { ...profileVariables(task, viewpoint), ...extra }) : withoutBlock(lines);
-
     const isLink = entryAt(file)?.isSymbolicLink() === true;
     if (isLink) progress.notice(`${path} was a link to no file of the task, and is now a file of its own.`);
     const isOurs = current === undefined || isLink || task.envFiles[path] === hash(current);
+
+    const rewritten = isolated(job, files, path, own);
+    const lines = isOurs ? rewritten : withTypedKept(task, rewritten);
+    const block = templates && { ...profileVariables(task, viewpoint), ...extra };
+    const text = block ? withBlock(lines, block) : withoutBlock(lines);
+    task.blockKeys = [...new Set([...(task.blockKeys ?? []), ...Object.keys(block ?? {})])];
     if (text !== current || isLink || !(path in task.envFiles)) drafts.set(file, text);
     task.envFiles[path] = isOurs ? hash(text) : (task.envFiles[path] ?? null);
   }
@@ -96,7 +108,7 @@ function isolated({ task, progress }: Job, files: EnvFiles, path: string, own: M
     blocked.add(key);
     if (isStandIn(value)) return undefined;
     // A value that exists nowhere else must not be lost.
-    return envLine(key, standIn) + (isCopied ? '' : `\n${text.replace(/^/gm, '# ')}`);
+    return envLine(key, standIn) + (isCopied ? '' : asComment(text));
   }
 
   // The main checkout keeps what a new copy loses here, so this may go further than in a file that is the task's.

@@ -1,12 +1,18 @@
-import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { limits } from '../../limits.js';
 import type { Job } from '../../state/job.js';
-import { withUnixLines } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { hideFromGit } from '../worktree/excludes.js';
 import { holdsConnectionUrl } from './connections.js';
-import { type EnvFiles, innerTarget, isEnvFile, isFile, isLocalEnvFile, targetOf, writeEnvFiles } from './files.js';
+import {
+  type EnvFiles,
+  innerTarget,
+  isEnvFile,
+  isFile,
+  isLocalEnvFile,
+  smallText,
+  targetOf,
+  writeEnvFiles,
+} from './files.js';
 import { copyIncluded, ignoredEntries } from './include.js';
 import { assignmentsIn } from './rewrite.js';
 import { blockTrackedConnections } from './tracked.js';
@@ -47,11 +53,6 @@ export async function furnishFiles(job: Job, { source, paths: included }: Includ
   blockTrackedConnections(job, tracked);
   writeEnvFiles(job, files);
   return files;
-}
-
-/** For files that are only searched, and so need not be text: an encrypted `.env.gpg` must not stop a task. */
-function smallText(file: string): string {
-  return isFile(file) && statSync(file).size <= limits.fileBytes ? withUnixLines(readFileSync(file, 'utf8')) : '';
 }
 
 /** Only env files are rewritten, so a settings file of another kind may still lead to the main checkout's database. */

@@ -4,7 +4,8 @@ import { envLine } from './spelling.js';
 
 const blockStart = '# >>> isolate: these lines are rewritten by `isolate up`';
 const blockEnd = '# <<< isolate';
-const block = /^# >>> isolate\b.*\n[\s\S]*?^# <<< isolate.*\n?/m;
+/** One that has lost its last line is no block, or it would reach over a person's lines to the end of the next. */
+const block = /^# >>> isolate\b.*\n(?:(?!^# >>> isolate\b)[\s\S])*?^# <<< isolate.*\n?/m;
 
 /**
  * One assignment, to the end of its value, which quotes may carry over several lines.
@@ -51,6 +52,14 @@ function read(whole: string, lead: string, key: string): Assignment {
 
 export function withoutBlock(text: string): string {
   return text.replace(block, '');
+}
+
+/** Repeats below the block each assignment that a person has typed inside it, so that a rewrite does not take it. */
+export function withTypedBelowBlock(text: string, ourKeys: string[]): string {
+  return text.replace(block, (whole) => {
+    const typed = assignmentsIn(whole).filter(({ key }) => !ourKeys.includes(key));
+    return [whole.replace(/\n$/, ''), ...typed.map((found) => found.text), ''].join('\n');
+  });
 }
 
 /** Puts the marked block where it was, or at the end. */

@@ -1,15 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Job } from '../../state/job.js';
-import type { TaskRecord } from '../../state/record.js';
 import { entryAt } from '../../system/files.js';
 import { copyTree } from '../../system/tree.js';
 import { writeWhole } from '../../system/write.js';
-import { isStandIn } from '../env/connections.js';
 import { envText, isEnvFile, isUntouchedEnvFile } from '../env/files.js';
 import { ignoredEntries } from '../env/include.js';
-import { replaceAssignments, withoutBlock } from '../env/rewrite.js';
-import { taskVariables } from '../env/variables.js';
+import { isOnlyRewritten, withoutOurBlock } from '../env/own-lines.js';
 import { adminFolder, adoptionMark, hasFolder } from './location.js';
 
 const originalsIn = (admin: string, mark: string): string => `${adoptionMark(admin, mark)}-env-files`;
@@ -40,28 +37,16 @@ export function releaseAdopted({ repo, task, progress }: Job, mark: string): voi
     const original = join(originals, path);
     const current = entryAt(file)?.isFile() ? envText(file) : undefined;
     if (current === undefined) continue;
-    if (isUntouchedEnvFile(task, path) || addsNothing(task, current, envText(original) ?? '')) {
+    if (isUntouchedEnvFile(task, path) || isOnlyRewritten(task, envText(original) ?? '', current)) {
       rmSync(file);
       copyTree(originals, worktree.path, path);
       continue;
     }
-    writeWhole(file, withoutBlock(current), { file: 0o600 });
+    writeWhole(file, withoutOurBlock(task, current), { file: 0o600 });
     if (!entryAt(original)) continue;
     keepsOriginals = true;
     progress.notice(`${path} was edited, so it was not put back. What it held before is in ${original}.`);
   }
   if (keepsOriginals) rmSync(adoptionMark(admin, mark));
   else unmarkAdopted(admin, mark);
-}
-
-/** Whether each line is the task's, or is in the original. One that we turned into a comment counts as the latter. */
-function addsNothing(task: TaskRecord, current: string, original: string): boolean {
-  const keys = [taskVariables(task), ...task.profile.envFiles.map(({ env }) => env)].flatMap(Object.keys);
-  const linesOf = (text: string): string[] =>
-    text.split('\n').map((line) => line.replace(/^[\s#]*(export\s*)?/, '').trim());
-  const rest = replaceAssignments(withoutBlock(current), ({ key, value }) =>
-    keys.includes(key) || isStandIn(value) ? '' : undefined,
-  );
-  const before = new Set(['', ...linesOf(original)]);
-  return linesOf(rest).every((line) => before.has(line));
 }

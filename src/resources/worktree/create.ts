@@ -15,7 +15,7 @@ import { relink } from './links.js';
 import { adminFolder, hasFolder, stagingFolder } from './location.js';
 import { initSubmodules } from './submodules.js';
 import { shield } from './trust/shield.js';
-import { restoreInto } from './work/restore.js';
+import { restoreInSubmodules, restoreInto } from './work/restore.js';
 
 export function checkPathIsFree(path: string): void {
   const entry = entryAt(path);
@@ -40,6 +40,7 @@ export async function ensureWorktree(job: Job, env: Variables, prefill?: Prefill
   saveTask(task);
   if (worktree.untrusted) return;
   await initSubmodules(job, env);
+  if (worktree.restores) restoreInSubmodules(job, worktree.restores);
   // Git runs this hook for a checkout of its own, and would not for ours.
   const hook = ['post-checkout', '--', '0'.repeat(worktree.start.length), worktree.start, '1'];
   const { status, stderr } = await tryGit(worktree.path, ['hook', 'run', '--ignore-missing', ...hook], { env });

@@ -20,6 +20,7 @@ import { repoLock } from '../../state/repo.js';
 import { readSaved, type SavedRecord, savedFolder } from '../../state/saved.js';
 import { forgetTask, recordPath, saveTask } from '../../state/tasks.js';
 import { together } from '../../system/async.js';
+import { commitOf } from '../../system/git.js';
 import type { RemovedTask } from '../../types.js';
 import { preloadDocker, previewServices, releaseServices, stopWriters } from '../services.js';
 import { describeSaved } from './saved.js';
@@ -66,8 +67,8 @@ export async function tearDown(
     ? { saved: readSaved(repo.id, task.id), history: findings.history }
     : await saveHoldings(job);
   const removal = removeWorktree(job, history);
-  const [branchDeleted, databases, services] = await together([
-    removal,
+  const [identity, databases, services] = await together([
+    removal.then((branchDeleted) => identify(job, branchDeleted)),
     removal.then(() => releaseDatabases(job, force === true && isPastSaving)),
     // Containers take the longest to remove, so they do not wait for the folder.
     releaseServices(job),
@@ -76,8 +77,7 @@ export async function tearDown(
   releaseRange(task.ports, recordPath(repo.id, task.slug));
   forgetTask(task);
   return {
-    ...identify(job),
-    branchDeleted,
+    ...identity,
     databases,
     ...services,
     processes,
@@ -99,12 +99,15 @@ function refusal(name: string, work: string[]): IsolateError {
   );
 }
 
-const identify = ({ task: { name, worktree } }: Job): Pick<RemovedTask, 'name' | 'path' | 'branch' | 'adopted'> => ({
-  name,
-  path: worktree.path,
-  branch: worktree.branch || null,
-  adopted: worktree.adopted !== undefined,
-});
+async function identify(
+  { repo, task: { name, worktree } }: Job,
+  branchDeleted: boolean,
+): Promise<Pick<RemovedTask, 'name' | 'path' | 'branch' | 'branchDeleted' | 'adopted'>> {
+  const { path, branch, adopted } = worktree;
+  // Its user may have deleted or renamed it.
+  const hadBranch = branchDeleted || adopted || (await commitOf(repo.path, `refs/heads/${branch}`));
+  return { name, path, branch: (hadBranch && branch) || null, adopted: adopted !== undefined, branchDeleted };
+}
 
 async function preview(job: Job, { held, history }: Findings, processes: number): Promise<RemovedTask> {
   const { postgres, worktree } = job.task;
@@ -112,8 +115,7 @@ async function preview(job: Job, { held, history }: Findings, processes: number)
   const [own] = await readRefs(job.repo, [`refs/heads/${worktree.branch}`]);
   const isUsedElsewhere = Boolean(own?.worktree && (history.branch !== worktree.branch || history.detachedAt));
   return {
-    ...identify(job),
-    branchDeleted: history.ownBranch !== undefined && history.ownBranch.fate !== 'keep' && !isUsedElsewhere,
+    ...(await identify(job, history.ownBranch !== undefined && history.ownBranch.fate !== 'keep' && !isUsedElsewhere)),
     databases: postgres?.keys.map((key) => databaseName(postgres, key)) ?? [],
     ...(await previewServices(job)),
     processes,

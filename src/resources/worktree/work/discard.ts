@@ -21,7 +21,7 @@ export async function discardSaved(
     if (entryAt(folder)) await git(folder, ['update-ref', '-d', ref]);
   }
   await unpin(repo, saved.id, keep);
-  unlockNested(saved);
+  unlockNested(repo, saved);
   await discardFiles(repo, saved);
 }
 

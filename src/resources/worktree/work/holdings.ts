@@ -1,8 +1,10 @@
-import { basename, join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { messageOf } from '../../../errors.js';
 import { entryAt, namesIn } from '../../../system/files.js';
 import { draftSuffix } from '../../../system/write.js';
-import { hasMarker, hasUnpushed } from '../history/head.js';
+import { hasMarker } from '../history/git-folder.js';
+import { hasUnpushed } from '../history/head.js';
 import { linkedGitDir } from '../location.js';
 import { changesIn } from './changes.js';
 import { installFolderOf, isDisposable } from './disposable.js';
@@ -50,6 +52,17 @@ export async function operationsIn(gitDir: string): Promise<string[]> {
 /** Half a file of ours, or the one that the Finder leaves in each folder that it shows. */
 const isLitter = (path: string): boolean => path.endsWith(draftSuffix) || basename(path) === '.DS_Store';
 
+const isOfWorktree = (gitDir: string): boolean => entryAt(join(gitDir, 'commondir')) !== undefined;
+
+function foldersOf(paths: string[]): Set<string> {
+  const folders = new Set<string>();
+  for (const path of paths) {
+    for (let folder = dirname(path); folder !== '.' && !folders.has(folder); folder = dirname(folder))
+      folders.add(folder);
+  }
+  return folders;
+}
+
 /** Looks through a worktree, its submodules and the repositories inside it. A check that fails counts as work. */
 export async function holdingsOf(root: string, gitDir: string, isOurs: (path: string) => boolean): Promise<Holdings> {
   const held = nothingHeld();
@@ -71,11 +84,15 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     }
     for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
+    // Git never mentions a repository that was made in a folder with tracked files.
+    for (const folder of foldersOf(changes.tracked)) {
+      if (existsSync(`${root}/${prefix}${folder}/.git`)) await inspectNested(prefix + folder);
+    }
   }
 
   function noteWorktree(path: string): void {
     const linked = linkedGitDir(join(root, path));
-    if (linked && entryAt(join(linked, 'commondir'))) held.worktrees.push({ path, gitDir: linked });
+    if (linked && isOfWorktree(linked)) held.worktrees.push({ path, gitDir: linked });
   }
 
   async function inspectSubmodule(path: string): Promise<void> {
@@ -86,6 +103,8 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
       return;
     }
     const ownGitDir = linkedGitDir(folder) ?? join(folder, '.git');
+    // `git add --all` commits another worktree as if it were a submodule.
+    if (isOfWorktree(ownGitDir)) return inspectNested(path);
     held.submodules.push({ path, gitDir: ownGitDir, hasOwnCommits: await hasUnpushed(ownGitDir) });
     await inspect(`${path}/`, ownGitDir);
   }

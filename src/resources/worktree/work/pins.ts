@@ -24,7 +24,9 @@ export const isStrandedPin = (ref: string): boolean => /\/commit-\w+$/.test(ref)
 export async function stateCommit(repo: KnownRepo, admin: string): Promise<string | undefined> {
   if (!entryAt(admin)) return undefined;
   const tree = await treeOfIndex(repo, admin);
+  const labels = ['for-each-ref', '--format=%(objectname)', 'refs/rewritten', 'refs/bisect'];
   const named = [
+    ...lines((await tryGit(admin, labels, inGitDir(admin))).stdout),
     ...operationFiles.flatMap((file) => lines(readLine(join(admin, file)))),
     ...operationRefs.map((name) => `worktrees/${basename(admin)}/${name}`),
   ];

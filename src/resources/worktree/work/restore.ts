@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { IsolateError } from '../../../errors.js';
 import type { Job } from '../../../state/job.js';
-import { readSaved, savedFolder } from '../../../state/saved.js';
+import { readSaved, type SavedRecord, savedFolder } from '../../../state/saved.js';
 import { saveTask } from '../../../state/tasks.js';
 import { entryAt } from '../../../system/files.js';
 import { git, tryGit } from '../../../system/git.js';
@@ -12,6 +12,9 @@ import { relinkNested } from './nested.js';
 
 /** What ties git's folder to one worktree, and so must not come from another. */
 const ties = new Set(['HEAD', 'gitdir', 'commondir', 'locked', 'index.lock', 'HEAD.lock']);
+
+/** The submodules that were not saved whole. Git clones one only into an empty folder. */
+const toClone = ({ whole, submodules }: SavedRecord): string[] => (whole ? [] : submodules.map(({ path }) => path));
 
 /** Fills the staging folder from a saved task, which is left as it is. */
 export async function restoreInto(job: Job, id: string, checkOutFiles: () => Promise<unknown>): Promise<void> {
@@ -33,7 +36,7 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   if (saved.whole && !entryAt(join(admin, 'index'))) await git(staging, ['read-tree', 'HEAD']);
   // Of a folder that was deleted by hand, the index is all that is left.
   if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOutFiles());
-  copyTree(savedFolder(repo.id, id, 'files'), staging);
+  copyTree(savedFolder(repo.id, id, 'files'), staging, '', { skip: (path) => toClone(saved).includes(path) });
   relinkNested(saved, worktree.path);
   // What was ours in them is still ours, and what was typed by hand is still the user's choice.
   task.envFiles = { ...saved.envFiles };
@@ -51,4 +54,10 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
     const env = { GIT_DIR: gitDir, GIT_WORK_TREE: join(staging, submodule.path) };
     await tryGit(env.GIT_WORK_TREE, ['update-index', '-q', '--refresh'], { env });
   }
+}
+
+/** Gives the submodules their ignored files, once they have been cloned. */
+export function restoreInSubmodules({ repo, task: { worktree } }: Job, id: string): void {
+  const saved = readSaved(repo.id, id);
+  for (const path of saved ? toClone(saved) : []) copyTree(savedFolder(repo.id, id, 'files'), worktree.path, path);
 }

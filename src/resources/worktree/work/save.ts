@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Job } from '../../../state/job.js';
-import { type SavedRecord, savedFolder, writeSaved } from '../../../state/saved.js';
+import { inTwoWeeks, listedLimit, type SavedRecord, savedFolder, writeSaved } from '../../../state/saved.js';
 import { entryAt, isWithin } from '../../../system/files.js';
 import { git, tryGit } from '../../../system/git.js';
 import { copyTree } from '../../../system/tree.js';
@@ -11,9 +11,6 @@ import { adminFolder, hasFolder } from '../location.js';
 import type { Holdings } from './holdings.js';
 import { lockNested } from './nested.js';
 import { pinPrefix, stateCommit, strandedPin } from './pins.js';
-
-const keepMilliseconds = 14 * 24 * 60 * 60 * 1000;
-const listedLimit = 1000;
 
 /** What `down` would keep of the task. Undefined when nothing would be lost without it. */
 export function planSave({ repo, task }: Job, held: Holdings, history: History): SavedRecord | undefined {
@@ -27,7 +24,7 @@ export function planSave({ repo, task }: Job, held: Holdings, history: History):
     id: task.id,
     name: task.name,
     savedAt: new Date().toISOString(),
-    expiresAt: isWork ? null : new Date(Date.now() + keepMilliseconds).toISOString(),
+    expiresAt: isWork ? null : inTwoWeeks(),
     branch: history.branch,
     tip: history.tip ?? history.detachedAt ?? worktree.start,
     ownsBranch: worktree.ownsBranch && history.branch === worktree.branch,

@@ -1,0 +1,39 @@
+// Tells a person's part of an env file from the task's.
+import { isDeepStrictEqual } from 'node:util';
+import type { TaskRecord } from '../../state/record.js';
+import { isStandIn } from './connections.js';
+import { assignmentsIn, replaceAssignments, withoutBlock, withTypedBelowBlock } from './rewrite.js';
+import { taskVariables } from './variables.js';
+
+const keysOf = (task: TaskRecord): string[] =>
+  [taskVariables({ ...task, blocked: {} }), ...task.profile.envFiles.map(({ env }) => env)].flatMap(Object.keys);
+
+export const withTypedKept = (task: TaskRecord, text: string): string =>
+  withTypedBelowBlock(text, [...keysOf(task), ...(task.blockKeys ?? [])]);
+
+export const withoutOurBlock = (task: TaskRecord, text: string): string => withoutBlock(withTypedKept(task, text));
+
+export const asComment = (text: string): string => `\n${text.replace(/^/gm, '# ')}`;
+
+function ownLines(task: TaskRecord, text: string, otherKeys: string[] = []): string[] {
+  const keys = [...keysOf(task), ...otherKeys];
+  const rest = replaceAssignments(withoutOurBlock(task, text), ({ key, value }) =>
+    keys.includes(key) || isStandIn(value) ? '' : undefined,
+  );
+  return rest.split('\n').flatMap((line) => line.replace(/^\s*export\b/, '').trim() || []);
+}
+
+/** Whether `after` still has each line of a person's that `before` had. */
+export function keepsOwnLines(task: TaskRecord, before: string, after: string): boolean {
+  const present = new Set(ownLines(task, after));
+  return ownLines(task, before).every((line) => present.has(line) || present.has(`# ${line}`));
+}
+
+/** Whether `current` is `original` with no changes but the task's. */
+export function isOnlyRewritten(task: TaskRecord, original: string, current: string): boolean {
+  const cutOff = assignmentsIn(current).flatMap(({ key, value }) => (isStandIn(value) ? key : []));
+  const withoutComments = assignmentsIn(original)
+    .filter(({ key }) => cutOff.includes(key))
+    .reduce((text, found) => text.replace(asComment(found.text), ''), current);
+  return isDeepStrictEqual(ownLines(task, withoutComments, cutOff), ownLines(task, original, cutOff));
+}

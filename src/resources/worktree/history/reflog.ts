@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { readLine } from '../../../system/files.js';
+import { lines } from '../../../system/git.js';
+import { ask, hasReftable } from './git-folder.js';
+
+interface Move {
+  commit: string;
+  reason: string;
+}
+
+/** A rebase, and a switch that recurses into a submodule, do not say whether what they left was a branch. */
+const silentSwitch = /^(|(rebase|pull)[^:]*: checkout .*)$/;
+
+/** Each commit at which a detached HEAD was left. */
+export async function leftDetached(gitDir: string): Promise<string[]> {
+  const moves = await movesOf(gitDir);
+  const named = moves.flatMap(({ reason }) => /^checkout: moving from ([0-9a-f]{40,}) to /.exec(reason)?.[1] ?? []);
+  const doubtful = silentlyLeft(moves);
+  if (doubtful.length === 0) return named;
+  const [onBranches, branches] = await Promise.all([
+    ask(gitDir, 'rev-list', '--walk-reflogs', '--branches').then((found) => new Set(lines(found))),
+    ask(gitDir, 'for-each-ref', '--format=%(refname)', 'refs/heads').then(lines),
+  ]);
+  // A branch that was rebased and then deleted has taken its reflog along.
+  const unnamed = doubtful.filter(
+    ({ commit, rebased }) => !onBranches.has(commit) && (!rebased || branches.includes(rebased)),
+  );
+  return [...named, ...unnamed.map(({ commit }) => commit)];
+}
+
+/** The commits that were made here and left by a silent switch, each with the branch that was rebased then. */
+function silentlyLeft(moves: Move[]): { commit: string; rebased?: string }[] {
+  const made = new Set<string>();
+  const left: ReturnType<typeof silentlyLeft> = [];
+  let latest: (typeof left)[number] | undefined;
+  for (const [index, { commit, reason }] of moves.entries()) {
+    const from = moves[index - 1]?.commit;
+    if (silentSwitch.test(reason)) {
+      latest = from && from !== commit && made.has(from) ? { commit: from } : undefined;
+      if (latest) left.push(latest);
+    } else if (!/^(checkout|clone|reset):/.test(reason)) made.add(commit);
+    if (latest) latest.rebased ??= /^(?:rebase|pull)[^:]*: returning to (refs\/heads\/.+)/.exec(reason)?.[1];
+  }
+  return left;
+}
+
+/** Where HEAD has been, oldest first, and what took it there. */
+async function movesOf(gitDir: string): Promise<Move[]> {
+  const asInFile = ['--walk-reflogs', '--no-show-signature', '--format=0 %H %x09%gs', '--ignore-missing'];
+  const entries = hasReftable(gitDir)
+    ? lines(await ask(gitDir, 'log', ...asInFile, 'HEAD')).reverse()
+    : lines(readLine(join(gitDir, 'logs/HEAD')));
+  return entries.map((entry) => ({ commit: entry.split(' ')[1] ?? '', reason: entry.split('\t')[1] ?? '' }));
+}
