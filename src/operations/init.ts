@@ -1,10 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { detect } from '../detect/detect.js';
 import { type Project, readProject, uses } from '../detect/project.js';
 import { IsolateError } from '../errors.js';
 import { parseProfile, profileName } from '../profile/load.js';
-import { findRepo, sourceCheckout } from '../state/repo.js';
+import { findRepo, type Repo, sourceCheckout } from '../state/repo.js';
 import { entryAt, namesIn, readText } from '../system/files.js';
+import { askGit, git } from '../system/git.js';
 import { nearest } from '../system/suggest.js';
 import { writeWhole } from '../system/write.js';
 import type { Options } from '../types.js';
@@ -48,10 +50,23 @@ export async function init({ cwd, template, force = false }: InitOptions = {}): 
   const profile = `${schemaLine(project)}${draft}`;
   // What would not load is never written.
   parseProfile(profile, path, {});
+  const kept = await keepReplaced(repo, checkout, profile);
   writeWhole(path, profile);
-  if (typeof draft !== 'string') return { path, profile, guessed: draft.guessed, unresolved: draft.unresolved };
-  const unresolved = [`The ${template} template assumes the layout that its first lines describe. Check them.`];
-  return { path, profile, guessed: [], unresolved };
+  const toCheck = [`The ${template} template assumes the layout that its first lines describe. Check them.`];
+  const { guessed, unresolved } = typeof draft === 'string' ? { guessed: [], unresolved: toCheck } : draft;
+  return { path, profile, guessed, unresolved: [...unresolved, ...kept] };
+}
+
+/** Copies a profile that is about to be replaced and was never committed, and says where to. */
+async function keepReplaced(repo: Repo, checkout: string, profile: string): Promise<string[]> {
+  const path = join(checkout, profileName);
+  const old = entryAt(path)?.isFile() ? readFileSync(path) : undefined;
+  if (!old || old.toString() === profile) return [];
+  const blob = await git(checkout, ['hash-object', profileName]);
+  if (blob === (await askGit(checkout, ['rev-parse', '--quiet', '--verify', `HEAD:${profileName}`]))) return [];
+  const copy = join(repo.gitDir, 'isolate', `replaced-${blob.slice(0, 12)}.yaml`);
+  writeWhole(copy, old, { file: 0o600 });
+  return [`The profile that was there had changes that no commit has. Take what you need from ${copy}.`];
 }
 
 function templateNames(): string[] {

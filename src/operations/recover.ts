@@ -115,7 +115,7 @@ async function letGo({ repo, task, progress }: Job, saved: SavedRecord): Promise
   if (paths.length === 0) return discardSaved(repo, saved, stays);
 
   const mayExpire = work.length === 0 && !saved.pins.some(({ ref }) => stays(ref));
-  if (mayExpire) writeSaved(repo.id, { ...saved, expiresAt: inTwoWeeks() });
+  writeSaved(repo.id, { ...saved, expiresAt: mayExpire ? inTwoWeeks() : null });
   const names = paths.slice(0, 5).join(', ') + (paths.length > 5 ? ` and ${paths.length - 5} more` : '');
   const until = mayExpire ? 'for 14 days' : `until \`isolate recover ${saved.id} --discard\``;
   progress.notice(

@@ -46,7 +46,11 @@ export async function up(options: UpOptions = {}): Promise<Task> {
     const { base, branch, trust = false } = options;
     const pull = request && !existing ? await fetchPullRequest(repo, request, progress) : undefined;
     if (request && existing) {
-      await (await import('../task/up/trust.js')).followPullRequest({ repo, task: existing, progress }, request, trust);
+      await (await import('../task/up/follow.js')).followPullRequest(
+        { repo, task: existing, progress },
+        request,
+        trust,
+      );
     }
     const job = existing
       ? { repo, task: await resume(repo, existing, options, progress), progress }

@@ -23,6 +23,7 @@ const savedSchema = z.object({
   ignoredFiles: z.array(z.string()),
   /** The task's account of the env files that it wrote. */
   envFiles: z.record(z.string(), z.nullable(z.string())),
+  blockKeys: z.optional(z.array(z.string())),
   untrusted: z.boolean(),
   /** The refs that keep its commits and staged files alive, each with the git folder that it is in. */
   pins: z.array(z.object({ gitDir: z.string(), ref: z.string() })),

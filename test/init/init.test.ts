@@ -29,8 +29,11 @@ test('writes at the top of the checkout, says what it guessed, and replaces a pr
     expect((await box.json(repo, args, { status: 3 })).error.hint).toContain('--force');
   }
   expect(read(repo, 'isolation.yaml')).toBe('# mine\n');
-  await box.json(repo, ['init', '--force', '--template', 'vite']);
+  const { unresolved } = await box.json(repo, ['init', '--force', '--template', 'vite']);
+  expect(read(/from (.*)\.$/.exec(unresolved.at(-1))[1])).toBe('# mine\n');
   expect(read(repo, 'isolation.yaml')).toBe(read(project, 'templates/vite.yaml'));
+  await box.commit(repo);
+  expect((await box.json(repo, ['init', '--force'])).unresolved.join()).not.toContain('no commit has');
 });
 
 test('an unknown template, a broken package.json or no repository writes nothing', async () => {

@@ -146,3 +146,12 @@ test('ignored files go after 14 days, and unsaved work and commits never do', as
   expect(read((await box.recover('unsaved')).path, 'draft.txt')).toBe('mine');
   expect(await box.head((await box.recover('detached')).path)).toBe(commit);
 });
+
+test('a folder named .git that is no repository blocks nothing, and its files come back', async () => {
+  const box = await shop({ ...ignoring, 'fixture/file.txt': '' });
+  write((await box.up('fix')).path, { 'fixture/.git/config': 'one', 'scratch/.git/config': 'two' });
+
+  await box.down('fix');
+  const { path } = await box.recover('fix');
+  expect([read(path, 'fixture/.git/config'), read(path, 'scratch/.git/config')]).toEqual(['one', 'two']);
+});

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { contentsOf, shop, writeScript } from '../support/repository.js';
+import { addSubmodule, contentsOf, shop, writeScript } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 import { atTerminal, shown } from '../support/terminal.js';
 
@@ -186,4 +186,50 @@ test('at a terminal, up asks, and only a yes trusts', async () => {
     await running;
     expect(await box.tasks()).toMatchObject([{ state }]);
   }
+});
+
+test('a newer head is taken only where it writes over no ignored file, and what is staged stays', async () => {
+  const box = await withFork();
+  await box.push({ 'one.txt': '1', '.gitignore': 'notes.md\n' });
+  const { path } = await box.up('pr:7');
+  write(path, { 'notes.md': 'mine', 'one.txt': 'staged' });
+  await box.git(path, 'add', 'one.txt');
+  write(path, { 'one.txt': 'later' });
+  const taken = await box.push({ 'two.txt': '2' });
+  await box.up('pr:7');
+  await box.push({ '.gitignore': '', 'notes.md': 'theirs' });
+
+  expect((await box.up('pr:7')).notices.join()).toMatch(/would overwrite.*notes\.md/s);
+  expect(await box.head(path)).toBe(taken);
+  expect([read(path, 'notes.md'), await box.git(path, 'show', ':one.txt')]).toEqual(['mine', 'staged']);
+});
+
+test('a forced push is not followed where it drops a commit that was made in the task', async () => {
+  const box = await withFork();
+  await box.push({ 'one.txt': '1' });
+  const { path } = await box.up('pr:7');
+  const mine = await box.commit(path, { 'mine.txt': 'mine' });
+  await box.git(path, 'push', '--quiet', 'origin', 'HEAD:refs/pull/7/head');
+  await box.up('pr:7');
+  await box.push({ 'two.txt': '2' });
+
+  expect((await box.up('pr:7')).notices.join()).toContain('gone its own way');
+  expect(await box.head(path)).toBe(mine);
+  await box.down('pr-7');
+  expect(await box.refs('--contains', mine)).not.toEqual([]);
+});
+
+test('the submodules of a trusted task follow a newer head', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const publish = () => box.git(box.main, 'push', '--quiet', 'origin', 'main', 'main:refs/pull/7/head');
+  await publish();
+  const { path } = await box.up('pr:7');
+  await box.commit(join(box.root, 'library'), { 'lib.txt': 'newer\n' });
+  await box.git(join(box.main, 'vendor/lib'), 'pull', '--quiet');
+  await box.commit(box.main);
+  await publish();
+
+  await box.up('pr:7');
+  expect([read(path, 'vendor/lib/lib.txt'), await box.status(path)]).toEqual(['newer\n', '']);
 });

@@ -59,6 +59,7 @@ export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void
   const declared = new Map(task.profile.envFiles.map(({ path, env }) => [targetOf(task, path), env]));
   const others = files.paths.flatMap((path) => innerTarget(task, path) ?? []);
   const drafts = new Map<string, string>();
+  const blockKeys = new Set(task.blockKeys);
 
   for (const path of new Set([...declared.keys(), ...others])) {
     const templates = declared.get(path);
@@ -79,11 +80,12 @@ export function writeEnvFiles(job: Job, files: EnvFiles, view?: Viewpoint): void
     const lines = isOurs ? rewritten : withTypedKept(task, rewritten);
     const block = templates && { ...profileVariables(task, viewpoint), ...extra };
     const text = block ? withBlock(lines, block) : withoutBlock(lines);
-    task.blockKeys = [...new Set([...(task.blockKeys ?? []), ...Object.keys(block ?? {})])];
+    for (const key of Object.keys(block ?? {})) blockKeys.add(key);
     if (text !== current || isLink || !(path in task.envFiles)) drafts.set(file, text);
     task.envFiles[path] = isOurs ? hash(text) : (task.envFiles[path] ?? null);
   }
 
+  task.blockKeys = [...blockKeys];
   for (const [file, text] of drafts) writeWhole(file, text, { file: 0o600 });
   if (drafts.size > 0) saveTask(task);
 }

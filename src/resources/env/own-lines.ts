@@ -8,12 +8,17 @@ import { taskVariables } from './variables.js';
 const keysOf = (task: TaskRecord): string[] =>
   [taskVariables({ ...task, blocked: {} }), ...task.profile.envFiles.map(({ env }) => env)].flatMap(Object.keys);
 
+export const asComment = (text: string): string => `\n${text.replace(/^/gm, '# ')}`;
+
+/** With no record of what a block held, a strange key in it may be an old value of ours, and must not stay in force. */
 export const withTypedKept = (task: TaskRecord, text: string): string =>
-  withTypedBelowBlock(text, [...keysOf(task), ...(task.blockKeys ?? [])]);
+  withTypedBelowBlock(
+    text,
+    [...keysOf(task), ...(task.blockKeys ?? [])],
+    task.blockKeys ? (typed) => `\n${typed}` : asComment,
+  );
 
 export const withoutOurBlock = (task: TaskRecord, text: string): string => withoutBlock(withTypedKept(task, text));
-
-export const asComment = (text: string): string => `\n${text.replace(/^/gm, '# ')}`;
 
 function ownLines(task: TaskRecord, text: string, otherKeys: string[] = []): string[] {
   const keys = [...keysOf(task), ...otherKeys];

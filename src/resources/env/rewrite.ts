@@ -54,11 +54,17 @@ export function withoutBlock(text: string): string {
   return text.replace(block, '');
 }
 
-/** Repeats below the block each assignment that a person has typed inside it, so that a rewrite does not take it. */
-export function withTypedBelowBlock(text: string, ourKeys: string[]): string {
-  return text.replace(block, (whole) => {
-    const typed = assignmentsIn(whole).filter(({ key }) => !ourKeys.includes(key));
-    return [whole.replace(/\n$/, ''), ...typed.map((found) => found.text), ''].join('\n');
+/** Repeats below the block all that it holds besides `ourKeys`, so that a rewrite does not take that. */
+export function withTypedBelowBlock(text: string, ourKeys: string[], spell: (typed: string) => string): string {
+  return text.replace(block, (found) => {
+    const whole = found.replace(/\n$/, '');
+    const marked = replaceAssignments(whole, ({ key }) => (ourKeys.includes(key) ? '\0' : undefined));
+    const typed = marked
+      .split('\n')
+      .slice(1, -1)
+      .filter((line) => !line.includes('\0'))
+      .join('\n');
+    return typed.trim() === '' ? found : `${whole}${spell(typed)}\n`;
   });
 }
 

@@ -2,7 +2,10 @@ import { join } from 'node:path';
 import type { Job } from '../../state/job.js';
 import type { Variables } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
-import { askGit, fields, git } from '../../system/git.js';
+import { askGit, commitOf, fields, git, tryGit } from '../../system/git.js';
+
+/** The user has accepted its URL already, so that may be a local path. Those of nested submodules may not. */
+const update = (path: string): string[] => ['-c', 'protocol.file.allow=always', 'submodule', 'update', '--', path];
 
 /** Checks out the submodules that the repository has initialised. Git leaves them empty in a new worktree. */
 export async function initSubmodules({ task: { worktree }, progress }: Job, env: Variables): Promise<void> {
@@ -24,11 +27,23 @@ export async function initSubmodules({ task: { worktree }, progress }: Job, env:
       continue;
     }
     await progress.step(`submodule ${path}`, async () => {
-      // The user has accepted this URL already, so it may be a local path. Those of nested submodules may not.
-      const update = ['-c', 'protocol.file.allow=always', 'submodule', 'update', '--', path];
-      await git(worktree.path, update, { env });
+      await git(worktree.path, update(path), { env });
       const folder = join(worktree.path, path);
       if (entryAt(join(folder, '.git'))) await git(folder, ['submodule', 'update', '--init', '--recursive'], { env });
     });
   }
+}
+
+/** After HEAD has moved on from a commit, brings along the submodules that stood where that commit had them. */
+export async function followSubmodules(job: Job, from: string, env: Variables): Promise<void> {
+  const { path: checkout } = job.task.worktree;
+  const changes = await git(checkout, ['diff-tree', '-r', '-z', '--ignore-submodules=none', from, 'HEAD']);
+  for (const [, old, path = ''] of changes.matchAll(/:160000 160000 (\w+) \w+ M\0([^\0]+)/g)) {
+    const folder = join(checkout, path);
+    if (!entryAt(join(folder, '.git')) || (await commitOf(folder, 'HEAD')) !== old) continue;
+    const { status, stderr } = await tryGit(checkout, update(path), { env });
+    if (status === 0) await tryGit(folder, ['submodule', 'update', '--init', '--recursive'], { env });
+    else job.progress.notice(`The submodule ${path} stays where it was: ${stderr.trim()}`);
+  }
+  await initSubmodules(job, env);
 }

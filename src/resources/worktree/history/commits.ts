@@ -6,6 +6,7 @@ import { commitOf, git, lines } from '../../../system/git.js';
 import { adminFolder } from '../location.js';
 import { mergeTargets, readRefs } from './branch.js';
 import { type Head, headOf } from './head.js';
+import { commitsMadeOn } from './reflog.js';
 import { isSquashedInto } from './squash.js';
 
 /** Where a worktree stands in history. */
@@ -56,8 +57,8 @@ export async function judgeBranch(repo: Repo, worktree: WorktreeRecord): Promise
   const hasNothingBeyond = async (others: string[]): Promise<boolean> =>
     (await git(repo.path, ['rev-list', '--max-count=1', tip, '--not', ...others])) === '';
 
-  // Origin keeps the head of a pull request.
-  if (tip === worktree.pullRequestHead) return { tip, fate: 'delete' };
+  // The author of a pull request has its commits. One that was made here may be dropped by a forced push.
+  if (tip === worktree.pullRequestHead && (await commitsMadeOn(repo, own)).length === 0) return { tip, fate: 'delete' };
   if (targets.has(tip) || (await hasNothingBeyond([...targets]))) return { tip, fate: 'delete' };
   const otherRefs = [`--exclude=${worktree.branch}`, '--branches', '--tags', '--remotes'];
   if (tip === worktree.start && (await hasNothingBeyond(otherRefs))) return { tip, fate: 'delete' };

@@ -1,14 +1,12 @@
 import type { WorktreeRecord } from '../../../state/record.js';
 import type { Repo } from '../../../state/repo.js';
-import { commitOf, git, lines } from '../../../system/git.js';
+import { commitOf } from '../../../system/git.js';
 import { adminFolder } from '../location.js';
 import { mergeTargets, readRefs } from './branch.js';
 import { commitsBeyond } from './commits.js';
 import { checkedOutIn } from './head.js';
+import { commitsMadeOn } from './reflog.js';
 import { isSquashedInto } from './squash.js';
-
-/** The entries of a reflog that made a commit, as against those that only caught up with others'. */
-const madeCommit = /^(commit|cherry-pick|revert|am)\b|\((pick|continue)\): |: Merge made by/;
 
 /** Whether what the worktree has checked out holds commits of its own, and a branch that it was meant for has them. */
 export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<boolean> {
@@ -36,15 +34,4 @@ export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<bo
 async function isAnySquashed(repo: Repo, tips: string[], targets: string[]): Promise<boolean> {
   for (const tip of tips) for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
   return false;
-}
-
-/** The newest first. */
-async function commitsMadeOn(repo: Repo, ref: string): Promise<string[]> {
-  const reflog = await git(repo.path, ['log', '--walk-reflogs', '--no-show-signature', '--format=%H %gs', ref, '--']);
-  return lines(reflog).flatMap((line) => {
-    const [, commit = '', entry = ''] = /^(\w+) (.*)/.exec(line) ?? [];
-    // A rebase that ends on its new base has replayed nothing.
-    const onto = /\(finish\): \S+ onto (\w+)$/.exec(entry)?.[1];
-    return (onto ? onto !== commit : madeCommit.test(entry)) ? [commit] : [];
-  });
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
+import type { Repo } from '../../../state/repo.js';
 import { readLine } from '../../../system/files.js';
-import { lines } from '../../../system/git.js';
+import { git, lines } from '../../../system/git.js';
 import { ask, hasReftable } from './git-folder.js';
 
 interface Move {
@@ -51,4 +52,18 @@ async function movesOf(gitDir: string): Promise<Move[]> {
     ? lines(await ask(gitDir, 'log', ...asInFile, 'HEAD')).reverse()
     : lines(readLine(join(gitDir, 'logs/HEAD')));
   return entries.map((entry) => ({ commit: entry.split(' ')[1] ?? '', reason: entry.split('\t')[1] ?? '' }));
+}
+
+/** The entries of a reflog that made a commit, as against those that only caught up with others'. */
+const madeCommit = /^(commit|cherry-pick|revert|am)\b|\((pick|continue)\): |: Merge made by/;
+
+/** The newest first. */
+export async function commitsMadeOn(repo: Repo, ref: string): Promise<string[]> {
+  const reflog = await git(repo.path, ['log', '--walk-reflogs', '--no-show-signature', '--format=%H %gs', ref, '--']);
+  return lines(reflog).flatMap((line) => {
+    const [, commit = '', entry = ''] = /^(\w+) (.*)/.exec(line) ?? [];
+    // A rebase that ends on its new base has replayed nothing.
+    const onto = /\(finish\): \S+ onto (\w+)$/.exec(entry)?.[1];
+    return (onto ? onto !== commit : madeCommit.test(entry)) ? [commit] : [];
+  });
 }

@@ -52,6 +52,9 @@ export async function operationsIn(gitDir: string): Promise<string[]> {
 /** Half a file of ours, or the one that the Finder leaves in each folder that it shows. */
 const isLitter = (path: string): boolean => path.endsWith(draftSuffix) || basename(path) === '.DS_Store';
 
+/** A test fixture may have a `.git` that is none. */
+const isRepository = (folder: string): boolean => Boolean(linkedGitDir(folder) ?? entryAt(join(folder, '.git/HEAD')));
+
 const isOfWorktree = (gitDir: string): boolean => entryAt(join(gitDir, 'commondir')) !== undefined;
 
 function foldersOf(paths: string[]): Set<string> {
@@ -86,7 +89,9 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
     // Git never mentions a repository that was made in a folder with tracked files.
     for (const folder of foldersOf(changes.tracked)) {
-      if (existsSync(`${root}/${prefix}${folder}/.git`)) await inspectNested(prefix + folder);
+      const path = prefix + folder;
+      if (!existsSync(`${root}/${path}/.git`)) continue;
+      await (isRepository(join(root, path)) ? inspectNested(path) : sortIgnored(`${path}/.git`));
     }
   }
 
@@ -115,7 +120,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
     else if (path.includes('\uFFFD') && !entryAt(folder)) held.work.push(`${path}, whose name is not UTF-8`);
     else if (!entryAt(folder)?.isDirectory()) {
       if (!isOurs(path)) held.ignoredFiles.push(path);
-    } else if (entryAt(join(folder, '.git'))) await inspectNested(path);
+    } else if (isRepository(folder)) await inspectNested(path);
     else for (const name of namesIn(folder)) await sortIgnored(`${path}/${name}`);
   }
 

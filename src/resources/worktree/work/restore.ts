@@ -40,6 +40,7 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   relinkNested(saved, worktree.path);
   // What was ours in them is still ours, and what was typed by hand is still the user's choice.
   task.envFiles = { ...saved.envFiles };
+  task.blockKeys = saved.blockKeys;
   saveTask(task);
 
   for (const folder of ['rebase-merge', 'rebase-apply'].filter((name) => entryAt(join(admin, name, 'head-name')))) {

@@ -36,6 +36,7 @@ export function planSave({ repo, task }: Job, held: Holdings, history: History):
     ignoredFiles: held.ignoredFiles.slice(0, listedLimit),
     pins: [],
     envFiles: task.envFiles,
+    blockKeys: task.blockKeys,
     untrusted: worktree.untrusted === true,
     submodules: held.submodules.flatMap(({ path, gitDir }) =>
       path !== null && isWithin(admin, gitDir) ? { path, gitDir: relative(admin, gitDir) } : [],
