@@ -5,7 +5,7 @@ import { branchesOf, hasStaged, ignoredFilesOf, isDirty, isInMain } from './port
 /** Whether a plain `down` must refuse. */
 export function holdsWork({ folder, portrait, isForeign }) {
   if (isForeign || folder === 'removed') return false;
-  return folder === 'deleted' ? hasStaged(portrait) : isDirty(portrait);
+  return folder === 'deleted' ? hasStaged(portrait) || portrait.merging !== null : isDirty(portrait);
 }
 
 /** What `recover` will have to give back. */
