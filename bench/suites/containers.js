@@ -75,6 +75,7 @@ async function measure(project, engine, { title, readyMade, services }) {
       await time(`isolate down, ${label}`, () => run('isolate', 'down', name));
       assert.deepEqual(await engine.inventory(), before);
     };
+  const besideRedis = services.map((name) => (name === 'redis' ? 'compose.redis' : name));
   const composeAlone = async ({ name, time }) => {
     const sources = readyMade.flatMap((stack) => ['-f', stackFile(stack)]);
     const compose = (...args) => run('docker', 'compose', '-p', name, ...sources, ...args);
@@ -86,7 +87,7 @@ async function measure(project, engine, { title, readyMade, services }) {
     const times = await inTurns(project, [
       withProfile('no stack', plain, []),
       withProfile('compose stack', withStack, services),
-      withProfile('full stack', { ...withStack, ...rest }, [...services, 'container', 'redis']),
+      withProfile('full stack', { ...withStack, ...rest }, [...besideRedis, 'container', 'redis']),
       composeAlone,
     ]);
     const [slower] = [times['isolate up, no stack'], times['docker compose up --wait']].sort(
