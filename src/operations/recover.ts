@@ -1,6 +1,6 @@
 import { IsolateError } from '../errors.js';
 import { Progress } from '../progress.js';
-import { environmentFor } from '../resources/env/inherited.js';
+import { checkoutEnvironment } from '../resources/env/inherited.js';
 import { wasRemoved } from '../resources/worktree/absence.js';
 import { ensureWorktree } from '../resources/worktree/create.js';
 import { type BranchPlan, readRefs } from '../resources/worktree/history/branch.js';
@@ -12,7 +12,6 @@ import type { Job } from '../state/job.js';
 import type { TaskRecord } from '../state/record.js';
 import { type KnownRepo, registerRepo } from '../state/repo.js';
 import { inTwoWeeks, readSaved, type SavedRecord, savedFolder, writeSaved } from '../state/saved.js';
-import { tagFor } from '../state/tags.js';
 import { saveTask } from '../state/tasks.js';
 import { shortName } from '../system/git.js';
 import { currentSaved, describeSaved } from '../task/down/saved.js';
@@ -90,10 +89,7 @@ export async function recover(options: RecoverOptions): Promise<Task> {
         const branch = await branchFor(repo, saved, progress);
         const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
         const { task: planned } = await planTask(repo, { name, worktree }, progress);
-        await ensureWorktree(
-          { repo, task: planned, progress },
-          { ...environmentFor(planned), ...tagFor(planned, 'step') },
-        );
+        await ensureWorktree({ repo, task: planned, progress }, checkoutEnvironment(planned));
         // With its files back, the task has its own profile again.
         const task = await replanTask(repo, planned, progress);
         saveTask(task);

@@ -24,7 +24,8 @@ export function containersOf(engine: Engine, owner: Owner): Promise<ContainerInf
   return owned(owner, (filters) => engine.listContainers({ all: true, filters }));
 }
 
-const partOf = ({ Labels }: ContainerInfo): string => Labels[partLabel] ?? 'compose';
+/** What someone's own `docker compose` made has no label of ours. */
+export const partOf = ({ Labels }: ContainerInfo): string => Labels[partLabel] ?? 'compose';
 
 /** The name that a container of the stack has in the compose files. */
 export const serviceOf = ({ Labels }: ContainerInfo): string => Labels[serviceLabel] ?? '';

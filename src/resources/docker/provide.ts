@@ -7,9 +7,9 @@ import { ensureContainer, planContainer } from '../container/provide.js';
 import { ensureRedis } from '../redis/container.js';
 import { stopDaemon } from '../services/daemon.js';
 import { type Engine, withEngine } from './engine.js';
-import { type DockerJob, partLabel } from './names.js';
+import type { DockerJob } from './names.js';
 import { ensureNetwork } from './network.js';
-import { containersOf } from './owned.js';
+import { containersOf, partOf } from './owned.js';
 import { removeContainer } from './remove.js';
 
 /** The stages of `up` that containers wait for, and that wait for the task's own container. */
@@ -62,7 +62,7 @@ export async function provideContainers(job: DockerJob, { checkedOut, installed,
 async function removeUnwanted(engine: Engine, job: DockerJob): Promise<void> {
   const { container, compose } = job.task.profile;
   const wanted: Record<string, unknown> = { container, compose, redis: redisImageOf(job) };
-  const unwanted = (await containersOf(engine, job)).filter(({ Labels }) => !wanted[Labels[partLabel] ?? 'compose']);
+  const unwanted = (await containersOf(engine, job)).filter((entry) => !wanted[partOf(entry)]);
   await together(unwanted.map((entry) => removeContainer(engine, entry)));
   if (!container) await stopDaemon(job.task, 'relay');
   if (!compose) job.docker.shared = [];

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { TaskRecord } from '../../state/record.js';
+import { tagFor } from '../../state/tags.js';
 import { isTaskMark, ownEnvironment, type Variables, without } from '../../system/environment.js';
 import { isWithin } from '../../system/files.js';
 import { composePath } from '../services/values.js';
@@ -66,3 +67,9 @@ export function environmentFor(task: TaskRecord, viewpoint?: Viewpoint): Variabl
   };
   return { ...environment, ...composePath(task, environment.PATH) };
 }
+
+/** For git's hooks and filters, which run for the task as its steps do. */
+export const checkoutEnvironment = (task: TaskRecord): Variables => ({
+  ...environmentFor(task),
+  ...tagFor(task, 'step'),
+});

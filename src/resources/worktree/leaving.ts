@@ -1,11 +1,10 @@
 import { renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import type { Job } from '../../state/job.js';
 import { entryAt, readLine } from '../../system/files.js';
 import { mountsIn } from '../../system/mounts.js';
 import { writeWhole } from '../../system/write.js';
-import { adminFolder, hasFolder, leavingFolder, leavingReason } from './location.js';
+import { adminFolder, hasFolder, leavingFolder, leavingReason, lockFile } from './location.js';
 
 /** The job as it sees a folder that has been set aside, or the same job if there is none. */
 export function whereLeaving(job: Job): Job {
@@ -20,7 +19,7 @@ export function whereLeaving(job: Job): Job {
 export async function setAside<T>(job: Job, save: (leaving: Job) => Promise<T>): Promise<T> {
   const { worktree } = job.task;
   const [admin, aside] = [adminFolder(job.repo, worktree), leavingFolder(worktree)];
-  const lock = join(admin, 'locked');
+  const lock = lockFile(admin);
   try {
     if (!worktree.adopted && hasFolder(worktree)) {
       await refuseMounts(job);

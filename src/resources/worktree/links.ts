@@ -11,8 +11,13 @@ import { adminFolder, hasFolder, linkedGitDir } from './location.js';
  */
 export function relink(repo: Repo, worktree: WorktreeRecord): void {
   const admin = adminFolder(repo, worktree);
-  const link = join(worktree.path, '.git');
   if (worktree.adopted || !entryAt(admin) || !hasFolder(worktree)) return;
-  if (linkedGitDir(worktree.path) !== admin) writeWhole(link, `gitdir: ${admin}\n`);
+  if (linkedGitDir(worktree.path) !== admin) writeWhole(join(worktree.path, '.git'), `gitdir: ${admin}\n`);
+  pointAt(admin, worktree.path);
+}
+
+/** Makes git's entry for a worktree name this folder. */
+export function pointAt(admin: string, checkout: string): void {
+  const link = join(checkout, '.git');
   if (resolve(admin, readLine(join(admin, 'gitdir')) ?? '') !== link) writeWhole(join(admin, 'gitdir'), `${link}\n`);
 }

@@ -39,11 +39,14 @@ export function isListed(repo: GitDir, worktree: WorktreeRecord): boolean {
   return entryAt(worktree.adopted ? adoptionMark(admin, worktree.adopted) : admin) !== undefined;
 }
 
+/** The file of `git worktree lock`, which holds its reason. */
+export const lockFile = (admin: string): string => join(admin, 'locked');
+
 export const leavingReason = 'isolate is tearing it down';
 
 /** The reason given to `git worktree lock`, which may be empty. Git's lock on one that it is adding is not one, nor is ours. */
 export function lockOn(repo: GitDir, worktree: WorktreeRecord): string | undefined {
-  const reason = worktree.device === undefined ? undefined : readLine(join(adminFolder(repo, worktree), 'locked'));
+  const reason = worktree.device === undefined ? undefined : readLine(lockFile(adminFolder(repo, worktree)));
   return reason === leavingReason ? undefined : reason;
 }
 

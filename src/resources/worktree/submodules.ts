@@ -6,6 +6,7 @@ import { askGit, commitOf, fields, git, tryGit } from '../../system/git.js';
 
 /** The user has accepted its URL already, so that may be a local path. Those of nested submodules may not. */
 const update = (path: string): string[] => ['-c', 'protocol.file.allow=always', 'submodule', 'update', '--', path];
+const updateNested = ['submodule', 'update', '--init', '--recursive'];
 
 /** Checks out the submodules that the repository has initialised. Git leaves them empty in a new worktree. */
 export async function initSubmodules({ task: { worktree }, progress }: Job, env: Variables): Promise<void> {
@@ -29,7 +30,7 @@ export async function initSubmodules({ task: { worktree }, progress }: Job, env:
     await progress.step(`submodule ${path}`, async () => {
       await git(worktree.path, update(path), { env });
       const folder = join(worktree.path, path);
-      if (entryAt(join(folder, '.git'))) await git(folder, ['submodule', 'update', '--init', '--recursive'], { env });
+      if (entryAt(join(folder, '.git'))) await git(folder, updateNested, { env });
     });
   }
 }
@@ -42,7 +43,7 @@ export async function followSubmodules(job: Job, from: string, env: Variables): 
     const folder = join(checkout, path);
     if (!entryAt(join(folder, '.git')) || (await commitOf(folder, 'HEAD')) !== old) continue;
     const { status, stderr } = await tryGit(checkout, update(path), { env });
-    if (status === 0) await tryGit(folder, ['submodule', 'update', '--init', '--recursive'], { env });
+    if (status === 0) await tryGit(folder, updateNested, { env });
     else job.progress.notice(`The submodule ${path} stays where it was: ${stderr.trim()}`);
   }
   await initSubmodules(job, env);

@@ -5,7 +5,7 @@ import { blockedNotice } from '../../resources/env/connections.js';
 import type { EnvFiles } from '../../resources/env/files.js';
 import { furnishFiles } from '../../resources/env/furnish.js';
 import { includedFiles } from '../../resources/env/include.js';
-import { environmentFor, inheritedStandIns } from '../../resources/env/inherited.js';
+import { checkoutEnvironment, inheritedStandIns } from '../../resources/env/inherited.js';
 import { ensureHooks, ensureWorktree } from '../../resources/worktree/create.js';
 import { noteUnpushed } from '../../resources/worktree/history/branch.js';
 import type { Job } from '../../state/job.js';
@@ -52,7 +52,7 @@ async function pipeline(job: Job): Promise<void> {
 
   let spare: SpareCheckout | undefined;
   let goAhead = (): void => {};
-  const placed = ensureWorktree(job, { ...environmentFor(task), ...tagFor(task, 'step') }, async (staging, admin) => {
+  const placed = ensureWorktree(job, checkoutEnvironment(task), async (staging, admin) => {
     if (takesSpares && !profile.container) spare = await claimCheckout(job, staging, admin);
     setImmediate(goAhead);
   });

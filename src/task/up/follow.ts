@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from '../../errors.js';
 import type { Progress } from '../../progress.js';
-import { environmentFor } from '../../resources/env/inherited.js';
+import { checkoutEnvironment } from '../../resources/env/inherited.js';
 import { commitsBeyond } from '../../resources/worktree/history/commits.js';
 import { checkedOutIn } from '../../resources/worktree/history/head.js';
 import { commitsMadeOn } from '../../resources/worktree/history/reflog.js';
@@ -14,7 +14,6 @@ import {
 import { trustCommit } from '../../resources/worktree/trust/strangers.js';
 import type { Job } from '../../state/job.js';
 import type { KnownRepo } from '../../state/repo.js';
-import { tagFor } from '../../state/tags.js';
 import { saveTask } from '../../state/tasks.js';
 import { git, tryGit, withSettings } from '../../system/git.js';
 
@@ -48,7 +47,7 @@ export async function followPullRequest(job: Job, name: PullRequestName, trust: 
   worktree.pullRequestHead = pull.head;
   saveTask(task);
   progress.notice(`${news}, and so is ${task.name}.`);
-  if (!worktree.untrusted) await followSubmodules(job, commit, { ...environmentFor(task), ...tagFor(task, 'step') });
+  if (!worktree.untrusted) await followSubmodules(job, commit, checkoutEnvironment(task));
 }
 
 /** A commit that was pushed to the pull request is the task's alone again once its author forces a push without it. */

@@ -9,6 +9,12 @@ interface Move {
   reason: string;
 }
 
+interface Departure {
+  commit: string;
+  /** The branch that was rebased then. */
+  rebased?: string;
+}
+
 /** A rebase, and a switch that recurses into a submodule, do not say whether what they left was a branch. */
 const silentSwitch = /^(|(rebase|pull)[^:]*: checkout .*)$/;
 
@@ -29,11 +35,11 @@ export async function leftDetached(gitDir: string): Promise<string[]> {
   return [...named, ...unnamed.map(({ commit }) => commit)];
 }
 
-/** The commits that were made here and left by a silent switch, each with the branch that was rebased then. */
-function silentlyLeft(moves: Move[]): { commit: string; rebased?: string }[] {
+/** The commits that were made here and left by a silent switch. */
+function silentlyLeft(moves: Move[]): Departure[] {
   const made = new Set<string>();
-  const left: ReturnType<typeof silentlyLeft> = [];
-  let latest: (typeof left)[number] | undefined;
+  const left: Departure[] = [];
+  let latest: Departure | undefined;
   for (const [index, { commit, reason }] of moves.entries()) {
     const from = moves[index - 1]?.commit;
     if (silentSwitch.test(reason)) {
