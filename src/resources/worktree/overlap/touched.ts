@@ -1,7 +1,7 @@
 import type { WorktreeRecord } from '../../../state/record.js';
 import { fields, git } from '../../../system/git.js';
 import { mergeTargets } from '../history/branch.js';
-import { installFolderOf } from '../work/disposable.js';
+import { installFinder } from '../work/disposable.js';
 
 /** The files that a worktree changes. */
 export interface Touched {
@@ -36,8 +36,9 @@ export async function touchedIn({ path }: WorktreeRecord): Promise<Touched> {
       commits.set(field.slice(1), files);
     } else files.push(files.length === 0 ? field.replace(/^\n/, '') : field);
   }
+  const installFolderOf = installFinder(path);
   const uncommitted = fields(now)
     .flatMap((entry) => /^(?:1(?: \S+){7}|u(?: \S+){9}|\?) (.*[^/])$/s.exec(entry)?.[1] ?? [])
-    .filter((file) => installFolderOf(path, file) === undefined);
+    .filter((file) => installFolderOf(file) === undefined);
   return { path, head: /^# branch\.oid (\w+)/.exec(now)?.[1] ?? '', uncommitted, commits };
 }

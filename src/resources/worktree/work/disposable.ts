@@ -20,14 +20,18 @@ function holdsOnlyLinks(path: string): boolean {
 const isInstalled = (folder: string): boolean =>
   installMarks.some((mark) => entryAt(join(folder, mark))) || holdsOnlyLinks(folder);
 
-/** The `node_modules` that an untracked path is in, if an install made that. */
-export function installFolderOf(checkout: string, path: string): string | undefined {
-  const owner = /^(|.*?\/)node_modules(\/|$)/.exec(path)?.[1];
-  if (owner === undefined) return undefined;
-  const folder = `${owner}node_modules`;
-  const isOfPackage = (): boolean =>
-    !!entryAt(join(checkout, owner, 'package.json')) && isInstalled(join(checkout, folder));
-  return owner === '' || isOfPackage() ? folder : undefined;
+/** Gives the `node_modules` that an untracked path is in, if an install made that. Each is looked at once. */
+export function installFinder(checkout: string): (path: string) => string | undefined {
+  const verdicts = new Map([['', true]]);
+  return (path) => {
+    const owner = /^(|.*?\/)node_modules(\/|$)/.exec(path)?.[1];
+    if (owner === undefined) return undefined;
+    const folder = `${owner}node_modules`;
+    if (!verdicts.has(owner)) {
+      verdicts.set(owner, !!entryAt(join(checkout, owner, 'package.json')) && isInstalled(join(checkout, folder)));
+    }
+    return verdicts.get(owner) ? folder : undefined;
+  };
 }
 
 /** Whether an ignored path is something that an install or a build makes again. */

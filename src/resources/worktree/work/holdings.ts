@@ -7,7 +7,7 @@ import { hasMarker } from '../history/git-folder.js';
 import { hasUnpushed } from '../history/head.js';
 import { linkedGitDir } from '../location.js';
 import { changesIn } from './changes.js';
-import { installFolderOf, isDisposable } from './disposable.js';
+import { installFinder, isDisposable } from './disposable.js';
 
 /** All that removing a folder would destroy. Paths are relative to it. */
 export interface Holdings {
@@ -69,6 +69,7 @@ function foldersOf(paths: string[]): Set<string> {
 /** Looks through a worktree, its submodules and the repositories inside it. A check that fails counts as work. */
 export async function holdingsOf(root: string, gitDir: string, isOurs: (path: string) => boolean): Promise<Holdings> {
   const held = nothingHeld();
+  const installFolderOf = installFinder(root);
 
   async function inspect(prefix: string, ownGitDir: string): Promise<void> {
     for (const operation of await operationsIn(ownGitDir)) held.work.push(operation + (prefix && ` in ${prefix}`));
@@ -78,7 +79,7 @@ export async function holdingsOf(root: string, gitDir: string, isOurs: (path: st
       changes.tracked.some((path) => (prefix + path).startsWith(`${folder}/`));
     for (const path of changes.untracked.map((name) => prefix + name)) {
       // A project need not ignore its dependencies, and may keep test fixtures in a folder of that name.
-      const installed = installFolderOf(root, path);
+      const installed = installFolderOf(path);
       if (installed && held.disposable.includes(installed)) continue;
       if (installed && !holdsTracked(installed)) held.disposable.push(installed);
       else if (!isLitter(path) && !isOurs(path)) held.work.push(path);

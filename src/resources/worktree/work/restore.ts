@@ -36,7 +36,8 @@ export async function restoreInto(job: Job, id: string, checkOutFiles: () => Pro
   if (saved.whole && !entryAt(join(admin, 'index'))) await git(staging, ['read-tree', 'HEAD']);
   // Of a folder that was deleted by hand, the index is all that is left.
   if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOutFiles());
-  copyTree(savedFolder(repo.id, id, 'files'), staging, '', { skip: (path) => toClone(saved).includes(path) });
+  const later = toClone(saved);
+  copyTree(savedFolder(repo.id, id, 'files'), staging, '', { skip: (path) => later.includes(path) });
   relinkNested(saved, worktree.path);
   // What was ours in them is still ours, and what was typed by hand is still the user's choice.
   task.envFiles = { ...saved.envFiles };
