@@ -40,10 +40,11 @@ const oldDefaultHost = '${task.slug}.${repo.slug}.localhost';
 export function fromFormat1(path: string, data: unknown): unknown {
   const kind = basename(dirname(path));
   if (kind === 'tasks') return taskFrom(oldTask.parse(data));
+  const { wish, strangers, ...rest } = z.looseObject({}).parse(data);
+  if (basename(path) === 'trust.json') return { ...rest, untrustedCommits: strangers };
   if (kind !== 'spares') return data;
-  const { wish, ...spare } = z.looseObject({}).parse(data);
   // A checkout's packages may be links into a store, so it is only good for discarding.
-  return { ...spare, spec: wish, key: '', install: undefined };
+  return { ...rest, spec: wish, key: '', install: undefined };
 }
 
 function taskFrom(old: OldTask): unknown {

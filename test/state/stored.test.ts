@@ -54,6 +54,15 @@ test.each(releases)('the state that %s wrote opens whole, and can be worked on a
   });
 });
 
+test('a commit that an older release found untrusted stays so', async () => {
+  const box = await stateOf(releases.at(-1));
+  const commit = await box.git(box.main, 'commit-tree', '-p', 'HEAD', '-m', 'Fork', 'HEAD^{tree}');
+  await box.git(box.main, 'branch', 'fork', commit);
+  const entry = Object.keys(box.fixture.files).find((path) => path.endsWith('/repo.json'));
+  write(box.root, { [entry.replace('repo.json', 'trust.json')]: { format: 1, heads: [commit], strangers: [commit] } });
+  expect((await box.json(box.main, ['up', 'fork'])).state).toBe('untrusted');
+});
+
 test('state from a newer version is refused, and it and all that it may name stay as they are', async () => {
   const box = await stateOf(releases[0]);
   const server = await withDatabases(box);
