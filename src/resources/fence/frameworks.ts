@@ -83,7 +83,7 @@ function sourceCode(setting: Setting): Remedy | undefined {
 /** The URL in alembic.ini counts unless the project's env.py gives another. */
 function alembic(setting: Setting): Remedy | undefined {
   const { task, mention, lines } = setting;
-  const location = lines.find((line) => line.startsWith('script_location'))?.replace(/^[^=]*=\s*(%\(here\)s\/)?/, '');
+  const location = /^\s*script_location\s*[:=]\s*(?:%\(here\)s\/)?(.*)/im.exec(lines.join('\n'))?.[1];
   const script = join(dirname(mention.path), location?.trim().replace(':', '/') ?? 'alembic', 'env.py');
   const setsUrl =
     /set_(main|section)_option|create_(async_)?engine\(|sqlalchemy\.url["']\]\s*=|\burl=(?!url\b)|^(from|import) .*\bengine\b/;
@@ -101,8 +101,11 @@ function rails(setting: Setting): Remedy | undefined {
   const { mention, lines, given } = setting;
   if (mention.variable && isGiven(setting, mention.variable)) return undefined;
   if (/^\s*url:/.test(lineOf(setting))) return viaVariable(setting, mention.variable);
-  const section = /^development:.*\n((?:(?: .*)?\n)*)/m.exec(`${lines.join('\n')}\n`)?.[1] ?? '';
-  const entries = section.matchAll(/^ {2}(\w+):(?: +&\w+)? *\n((?:(?: {3}.*)?\n)*)/gm);
+  const section = /^development *:.*\n((?:(?: .*)?\n)*)/m.exec(`${lines.join('\n')}\n`)?.[1] ?? '';
+  // With the section's own indent taken off, each database begins a line.
+  const entries = section
+    .replace(new RegExp(`^${/^ +(?=\S)/m.exec(section)?.[0] ?? ''}`, 'gm'), '')
+    .matchAll(/^(\w+) *:(?: +&\w+)? *(?:#.*)?\n((?:(?: .*)?\n)*)/gm);
   const named = [...entries].filter(([, name]) => name !== 'variables');
   const wanted = (named.length > 0 ? named : [['', 'primary', '']]).flatMap(([, name = '', body = '']) => {
     if (/\burl:|sqlite/.test(body)) return [];
@@ -151,7 +154,7 @@ function jdbc(setting: Setting, urlKey: string, userKey: string, passwordKey: st
 }
 
 function aspNet(setting: Setting): Remedy | undefined {
-  const name = /"(\w+)"\s*:\s*"/.exec(lineOf(setting))?.[1] ?? 'Default';
+  const name = /"(\w+)"\s*:\s*"/.exec(lineOf(setting).replace(/.*"ConnectionStrings"/, ''))?.[1] ?? 'Default';
   const fields = { Host: 'host', Port: 'port', Database: 'name', Username: 'user', Password: 'password' };
   const pairs = Object.entries(fields).map(([key, field]) => `${key}=${own(setting, field)}`);
   return viaPreferred(setting, { [`ConnectionStrings__${name}`]: pairs.join(';') });
