@@ -14,6 +14,7 @@ import type { RemovedTask } from '../../types.js';
 import { noContents } from '../../workspace/git/contents.js';
 import { readRefs } from '../../workspace/git/history/branch.js';
 import { untouchedBranch } from '../../workspace/git/history/commits.js';
+import { isHeldByOperation } from '../../workspace/git/history/head.js';
 import { relink } from '../../workspace/git/links.js';
 import { setAside, whereLeaving } from '../../workspace/leaving.js';
 import { type Findings, inspectTask, removeWorktree, trashOf } from '../../workspace/remove.js';
@@ -114,7 +115,9 @@ async function preview(context: TaskContext, { contents, refs }: Findings, proce
   const { worktree } = context.task;
   const saved = planSave(whereLeaving(context), { contents, refs });
   const [own] = await readRefs(context.repo, [`refs/heads/${worktree.branch}`]);
-  const isUsedElsewhere = Boolean(own?.worktree && (refs.branch !== worktree.branch || refs.detachedAt));
+  const isUsedElsewhere =
+    Boolean(own?.worktree && (refs.branch !== worktree.branch || refs.detachedAt)) ||
+    isHeldByOperation(context.repo.gitDir, worktree.branch, adminFolder(context.repo, worktree));
   const deletesBranch = refs.ownBranch !== undefined && refs.ownBranch.fate !== 'keep' && !isUsedElsewhere;
   return {
     ...(await identify(context, deletesBranch)),

@@ -34,9 +34,9 @@ export function rebasedBranch(gitDir: string): string | undefined {
 }
 
 /** Git keeps a branch for the worktree that rebases or bisects it, though that one's HEAD is detached meanwhile. */
-export function isHeldByOperation(gitDir: string, branch: string): boolean {
-  return [gitDir, ...pathsIn(join(gitDir, 'worktrees'))].some((folder) =>
-    [rebasedBranch(folder), readLine(join(folder, 'BISECT_START'))].includes(branch),
+export function isHeldByOperation(gitDir: string, branch: string, except?: string): boolean {
+  return [gitDir, ...pathsIn(join(gitDir, 'worktrees'))].some(
+    (folder) => folder !== except && [rebasedBranch(folder), readLine(join(folder, 'BISECT_START'))].includes(branch),
   );
 }
 
