@@ -3,10 +3,11 @@ import { sweep } from '../lifecycle/down/sweep.js';
 import { planTask, replanTask } from '../lifecycle/up/plan.js';
 import { Progress } from '../progress.js';
 import { shortName } from '../system/git.js';
-import { removeTrees } from '../system/tree.js';
+import type { removeTrees } from '../system/tree.js';
 import { hasLostFolder } from '../task/location.js';
 import { firstFree } from '../task/names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from '../task/open.js';
+import { inBackground } from '../task/processes/background.js';
 import type { TaskRecord } from '../task/record.js';
 import { type KnownRepo, registerRepo } from '../task/repo.js';
 import type { TaskContext } from '../task/tasks.js';
@@ -18,11 +19,11 @@ import { isHeldByOperation } from '../workspace/git/history/head.js';
 import { noteEdited } from '../workspace/proof/edited.js';
 import { discardRecovered, discardSaved } from '../workspace/saved/discard.js';
 import { currentSaved, describeSaved } from '../workspace/saved/list.js';
-import { overwrittenFiles, rewrittenFiles, someOf, unstagedFiles } from '../workspace/saved/overwritten.js';
+import { overwrittenFiles, someOf, unstagedFiles } from '../workspace/saved/overwritten.js';
 import { isStrandedPin } from '../workspace/saved/pins.js';
 import { inTwoWeeks, readSaved, type SavedRecord, savedFolder, writeSaved } from '../workspace/saved/record.js';
 import { restoreDependencies } from '../workspace/saved/restore.js';
-import { settleSaves } from '../workspace/trash.js';
+import { hasTrash, settleSaves, whileSaveRests } from '../workspace/trash.js';
 import { bringInLine } from './finish.js';
 import { up } from './up.js';
 
@@ -50,10 +51,10 @@ interface Found {
   progress: Progress;
 }
 
-async function open(options: RecoverOptions): Promise<Found> {
+async function open(options: RecoverOptions, deletesTrash = false): Promise<Found> {
   const progress = new Progress(options.onProgress);
   const repo = await registerRepo(await openRepo(options.cwd));
-  await settleSaves(repo.id, progress, options.name);
+  await settleSaves(repo.id, progress, options.name, deletesTrash);
   const [saved, ...older] = currentSaved(repo, progress).filter(({ id, name }) => [id, name].includes(options.name));
   if (saved) return { repo, saved, older, progress };
   const message = `Nothing is saved under the name ${JSON.stringify(options.name ?? '')}.`;
@@ -62,7 +63,7 @@ async function open(options: RecoverOptions): Promise<Found> {
 
 /** Deletes for good what was saved of one task. */
 export async function discard(options: RecoverOptions): Promise<{ discarded: SavedTask }> {
-  const { repo, saved, older } = await open(options);
+  const { repo, saved, older } = await open(options, true);
   if (older.length > 0) {
     const ids = [saved, ...older].map(({ id }) => id).join(', ');
     const message = `Several saved tasks are named ${saved.name}. Their ids, newest first, are ${ids}.`;
@@ -74,7 +75,10 @@ export async function discard(options: RecoverOptions): Promise<{ discarded: Sav
 }
 
 /** Brings back a torn-down task with its files and commits, under another name if its own is in use. */
-export async function recover(options: RecoverOptions): Promise<Task> {
+export const recover = (options: RecoverOptions): Promise<Task> =>
+  bringBack(options).finally(() => hasTrash() && inBackground(['trash']));
+
+async function bringBack(options: RecoverOptions): Promise<Task> {
   const { repo, saved, older, progress } = await open(options);
   if (older.length > 0) progress.notice(`An earlier ${saved.name} is saved too: see \`isolate recover\`.`);
   const isAttempt = ({ worktree, state }: TaskRecord): boolean =>
@@ -103,24 +107,31 @@ export async function recover(options: RecoverOptions): Promise<Task> {
   const record = findAttempt();
   if (!record)
     throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
-  await restoreDependencies({ repo, task: record, progress }, saved.id);
-  await discardUnlessNeeded({ repo, task: record, progress }, saved);
+  await whileSaveRests(repo, saved.id, async (remove) => {
+    await restoreDependencies({ repo, task: record, progress }, saved.id);
+    // A late write may have joined the save since it was read.
+    await discardUnlessNeeded({ repo, task: record, progress }, readSaved(repo.id, saved.id) ?? saved, remove);
+  });
   return Object.assign(task, { notices: [...new Set([...progress.notices, ...task.notices])] });
 }
 
 /** Discards the save, unless it still holds the only copy of a file. */
-async function discardUnlessNeeded({ repo, task, progress }: TaskContext, saved: SavedRecord): Promise<void> {
+async function discardUnlessNeeded(
+  { repo, task, progress }: TaskContext,
+  saved: SavedRecord,
+  remove: typeof removeTrees,
+): Promise<void> {
   // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
   const stays = (ref: string): boolean => isStrandedPin(ref) && !saved.detachedAt?.startsWith(ref.slice(-12));
-  const { work: changed, ignored } = overwrittenFiles(task, saved);
+  const { work: changed, ignored, rewritten } = overwrittenFiles(task, saved);
   const work = [...changed, ...(await unstagedFiles({ repo, task, progress }, saved))];
   const paths = [...new Set([...work, ...ignored])];
-  noteEdited(task, [...paths, ...rewrittenFiles(task, saved)]);
-  if (paths.length === 0) return discardRecovered(repo, saved, stays);
+  noteEdited(task, [...paths, ...rewritten]);
+  if (paths.length === 0) return discardRecovered(repo, saved, stays, remove);
 
   const mayExpire = work.length === 0 && !saved.pins.some(({ ref }) => stays(ref));
   // Or another `recover` would put them over later edits.
-  await removeTrees([savedFolder(repo.id, saved.id, 'dependencies')]);
+  await remove([savedFolder(repo.id, saved.id, 'dependencies')]);
   writeSaved(repo.id, { ...saved, bytes: undefined, expiresAt: mayExpire ? inTwoWeeks() : null });
   const until = mayExpire ? 'for 14 days' : `until \`isolate recover ${saved.id} --discard\``;
   progress.notice(

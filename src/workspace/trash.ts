@@ -1,4 +1,4 @@
-import { readdirSync, rmdirSync, rmSync } from 'node:fs';
+import { readdirSync, renameSync, rmdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, messageOf } from '../errors.js';
@@ -10,7 +10,9 @@ import { randomId } from '../system/hash.js';
 import { openFolders, removeTrees } from '../system/tree.js';
 import { homePath } from '../task/home.js';
 import { withLock } from '../task/locks.js';
+import { endBackground } from '../task/processes/background.js';
 import { recordSchema, type TaskRecord } from '../task/record.js';
+import { type KnownRepo, repoFolder, repoLock } from '../task/repo.js';
 import { readState, statesIn, tryState, writeState } from '../task/store.js';
 import { readTasks } from '../task/tasks.js';
 import { savedSchema } from './saved/record.js';
@@ -44,6 +46,7 @@ type OnFailure = (error: unknown) => void;
 const fewFiles = 200;
 
 const entryPath = (id: string): string => homePath('trash', `${id}.json`);
+const entryLock = (path: string): string => homePath('locks', `trash-${basename(path, '.json')}`);
 
 /** Deletes folders now if that is quick, and otherwise leaves them on record for `emptyTrash`. */
 export async function throwAway(entry: TrashEntry, onFailure: OnFailure = () => {}): Promise<void> {
@@ -67,8 +70,8 @@ export async function emptyTrash(onFailure: OnFailure = () => {}): Promise<void>
   });
 }
 
-/** Makes a repository's saves whole. The trash of the task with this name or id is deleted too, with a last look. */
-export async function settleSaves(repoId: string, progress: Progress, wanted?: string): Promise<void> {
+/** Makes a repository's saves whole. The trash of the task with this name or id gets a last look, and may go too. */
+export async function settleSaves(repoId: string, progress: Progress, wanted?: string, deletes = false): Promise<void> {
   const notice = (error: unknown): void => progress.notice(messageOf(error));
   for (const path of statesIn(homePath('trash'))) {
     const { remains, provedAt } = tryState(path, entrySchema, notice) ?? {};
@@ -76,14 +79,52 @@ export async function settleSaves(repoId: string, progress: Progress, wanted?: s
     const { id, name } = remains.task;
     const isWanted = wanted === id || wanted === name;
     if (!isWanted && provedAt !== undefined) continue;
-    await progress
-      .step(`check what ${name} left`, () => (isWanted ? finish(path) : withEntry(path, prove)))
-      .catch(notice);
+    const settle = async (): Promise<void> => {
+      if (!isWanted) return withEntry(path, prove);
+      if (deletes || areFew([remains.task.worktree.path])) return finish(path);
+      // The worker would hold the entry until it had deleted every file. The caller starts another.
+      await endBackground(['trash']);
+      await withEntry(path, lookAgain);
+    };
+    await progress.step(`check what ${name} left`, settle).catch(notice);
   }
 }
 
+async function lookAgain(path: string, entry: TrashEntry): Promise<unknown> {
+  const [since, provedAt] = [entry.provedAt, Date.now() - tickMs];
+  if (since === undefined) return prove(path, entry);
+  await onRemains(entry, ({ deleteRemains }, remains) => deleteRemains(remains, since, { onlySaves: true }));
+  return writeState(path, { ...entry, provedAt });
+}
+
+/**
+ * Runs `work` while no late write can join a save, and gives it a way to delete the save's folders. They go after the
+ * task's trash, whose files would all seem changed once their links in the save had gone.
+ */
+export function whileSaveRests(
+  repo: KnownRepo,
+  id: string,
+  work: (remove: typeof removeTrees) => Promise<void>,
+): Promise<void> {
+  const feedsIt = (path: string): boolean => tryState(path, entrySchema, () => {})?.remains?.blank.id === id;
+  const path = statesIn(homePath('trash')).find(feedsIt) ?? entryPath(id);
+  async function remove(folders: string[]): Promise<void> {
+    for (const folder of folders.filter(entryAt)) {
+      const entry = readState(path, entrySchema);
+      // Should we be killed, the folder is either on record or where `gc` takes it for half a save.
+      const aside = repoFolder(repo.id, entry ? '' : 'saved', `trash-${randomId(12)}`);
+      // A later write gets a save of its own, since this one's id leads to the recovered task.
+      if (entry?.remains) entry.remains.blank.id = randomId(12);
+      if (entry) writeState(path, { ...entry, folders: [...entry.folders, aside] });
+      renameSync(folder, aside);
+      if (!entry) await throwAway({ folders: [aside], lock: repoLock(repo) });
+    }
+  }
+  return withLock(entryLock(path), () => work(remove));
+}
+
 function withEntry(path: string, work: (path: string, entry: TrashEntry) => Promise<unknown>): Promise<void> {
-  return withLock(homePath('locks', `trash-${basename(path, '.json')}`), async () => {
+  return withLock(entryLock(path), async () => {
     const entry = readState(path, entrySchema);
     if (entry) await work(path, entry);
   });

@@ -324,3 +324,36 @@ test('a worktree that two saves hold stays locked until both have gone', async (
   }
   expect(locks).toEqual([true, false]);
 });
+
+test.runIf(process.platform === 'linux')(
+  'a large task comes back before its trash is deleted, and a write there is saved whenever it comes',
+  async () => {
+    const box = await shop();
+    const { path } = await box.up('fix');
+    write(path, Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`data/${index}`, 'mine\n'])));
+    // An open file keeps the worker from finishing with the trash.
+    const log = fs.openSync(join(path, 'data/log'), 'a');
+    await box.down('fix', '--force');
+    fs.writeSync(log, 'early\n');
+    await box.recover('fix');
+    fs.writeSync(log, 'late\n');
+    fs.closeSync(log);
+
+    expect([read(path, 'data/log'), fs.readdirSync(join(path, 'data')).length]).toEqual(['early\n', 301]);
+    expect(fs.statSync(join(path, 'data/0')).nlink).toBe(1);
+    await box.json(box.main, ['gc']);
+    expect(await box.saved()).toMatchObject([{ ignoredFiles: ['data/log'] }]);
+    expect(read((await box.recover('fix')).path, 'data/log')).toBe('early\nlate\n');
+  },
+);
+
+test('down --dry-run keeps a branch that another worktree is rebasing, as down does', async () => {
+  const box = await shop();
+  const { path } = await box.up('fix');
+  await box.git(path, 'switch', '--quiet', '--detach');
+  await box.git(box.main, 'switch', '--quiet', 'fix');
+  await box.run(box.main, 'git', ['rebase', '--exec', 'false', '--root']);
+
+  for (const flags of [['--dry-run'], []])
+    expect((await box.down('fix', ...flags)).tasks).toMatchObject([{ branchDeleted: false }]);
+});

@@ -14,6 +14,7 @@ export async function discardSaved(
   repo: KnownRepo,
   saved: SavedRecord,
   keep?: (ref: string) => boolean,
+  remove = removeTrees,
 ): Promise<void> {
   // The refs go while the record still names them, so that the same command finishes a discard that was interrupted.
   for (const { gitDir, ref } of saved.pins.filter(({ gitDir }) => gitDir !== '.')) {
@@ -22,7 +23,7 @@ export async function discardSaved(
   }
   await unpin(repo, saved.id, keep);
   unlockNested(repo, saved);
-  await discardFiles(repo, saved);
+  await discardFiles(repo, saved, remove);
 }
 
 /** Deletes a save whose task is back, except for the refs that `keep` names and those of its former commits. */
@@ -30,21 +31,22 @@ export async function discardRecovered(
   repo: KnownRepo,
   saved: SavedRecord,
   keep: (ref: string) => boolean,
+  remove: typeof removeTrees,
 ): Promise<void> {
   const pins = saved.pins.filter(({ ref }) => isFormerPin(ref));
-  if (pins.length === 0) return discardSaved(repo, saved, keep);
+  if (pins.length === 0) return discardSaved(repo, saved, keep, remove);
   // The record stays, out of sight, to say when they go.
   writeSaved(repo.id, { ...saved, recovered: true, bytes: 0, expiresAt: inTwoWeeks(Date.parse(saved.savedAt)) });
   await unpin(repo, saved.id, (ref) => isFormerPin(ref) || keep(ref));
   unlockNested(repo, saved);
   for (const part of namesIn(savedFolder(repo.id, saved.id)).filter((name) => name !== 'saved.json'))
-    await removeTrees([savedFolder(repo.id, saved.id, part)]);
+    await remove([savedFolder(repo.id, saved.id, part)]);
 }
 
-export async function discardFiles(repo: KnownRepo, { id }: SavedRecord): Promise<void> {
+export async function discardFiles(repo: KnownRepo, { id }: SavedRecord, remove = removeTrees): Promise<void> {
   // Without its record, what is left of the files is never offered as whole.
   rmSync(savedFolder(repo.id, id, 'saved.json'), { force: true });
-  await removeTrees([savedFolder(repo.id, id)]);
+  await remove([savedFolder(repo.id, id)]);
 }
 
 /** Deletes a save that failed halfway, while the task still has all that was to go in it. */

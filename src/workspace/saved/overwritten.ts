@@ -1,26 +1,31 @@
 // A step such as `cp .env.example .env` runs again in a recovered task, over the files that have just come back.
-import { readFileSync, readlinkSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { readFileSync, readlinkSync, type Stats } from 'node:fs';
+import { dirname, relative } from 'node:path';
 import { smallText } from '../../resources/env/files.js';
 import { keepsOwnLines } from '../../resources/env/own-lines.js';
 import { runAt } from '../../steps/runs.js';
-import { entryAt, namesIn } from '../../system/files.js';
+import { entryAt } from '../../system/files.js';
 import { fields, git, withSettings } from '../../system/git.js';
 import { hash } from '../../system/hash.js';
+import { treeEntry, walk } from '../../system/tree.js';
 import { adminFolder } from '../../task/location.js';
 import type { TaskRecord } from '../../task/record.js';
 import type { TaskContext } from '../../task/tasks.js';
 import { indexesOf } from '../proof/tracked.js';
 import { listedLimit, type SavedRecord, savedFolder } from './record.js';
 
-/** The saved files that the task no longer has as they were. The other files of a whole checkout are in git. */
-export function overwrittenFiles(task: TaskRecord, saved: SavedRecord): { work: string[]; ignored: string[] } {
+/**
+ * The saved files that the task no longer has as they were, and those that a step has written again, even with the
+ * same contents, as `sed -i` does. The other files of a whole checkout are in git.
+ */
+export function overwrittenFiles(
+  task: TaskRecord,
+  saved: SavedRecord,
+): Record<'work' | 'ignored' | 'rewritten', string[]> {
   const files = savedFolder(task.repo.id, saved.id, 'files');
 
-  function isOverwritten(path: string): boolean {
-    const [from, to] = [join(files, path), join(task.worktree.path, path)];
-    const [old, now] = [entryAt(from), entryAt(to)];
-    if (!old) return false;
+  function isOverwritten(path: string, old: Stats, now: Stats | undefined): boolean {
+    const [from, to] = [`${files}/${path}`, `${task.worktree.path}/${path}`];
     if (old.isSymbolicLink()) return !now?.isSymbolicLink() || readlinkSync(from) !== readlinkSync(to);
     if (path in saved.envFiles && saved.envFiles[path] === hash(smallText(from))) return false;
     if (!now?.isFile()) return true;
@@ -30,16 +35,15 @@ export function overwrittenFiles(task: TaskRecord, saved: SavedRecord): { work: 
     return Math.abs(old.mtimeMs - now.mtimeMs) > 1 && !readFileSync(from).equals(readFileSync(to));
   }
 
-  const all = filesIn(files);
-  const overwrittenOf = (listed: string[]): string[] => all.filter(covers(listed)).filter(isOverwritten);
-  return { work: overwrittenOf(saved.work), ignored: overwrittenOf(saved.ignoredFiles) };
-}
-
-/** The saved files that a step has written again, even with the same contents, as `sed -i` does. */
-export function rewrittenFiles({ repo, worktree, runs = [] }: TaskRecord, saved: SavedRecord): string[] {
-  return filesIn(savedFolder(repo.id, saved.id, 'files'))
-    .filter(covers([...saved.work, ...saved.ignoredFiles]))
-    .filter((path) => runAt(runs, entryAt(join(worktree.path, path))?.ctimeMs ?? 0));
+  const [isWork, isIgnored] = [covers(saved.work), covers(saved.ignoredFiles)];
+  const found: ReturnType<typeof overwrittenFiles> = { work: [], ignored: [], rewritten: [] };
+  for (const { path, bytes, stats } of walk(files)) {
+    if (stats.isDirectory() || gitBookkeeping.test(path) || !(isWork(path) || isIgnored(path))) continue;
+    const now = treeEntry(task.worktree.path, bytes)?.stats;
+    if (isOverwritten(path, stats, now)) found[isWork(path) ? 'work' : 'ignored'].push(path);
+    else if (now && runAt(task.runs ?? [], now.ctimeMs)) found.rewritten.push(path);
+  }
+  return found;
 }
 
 /** The paths whose staged contents a step has replaced, as `git submodule update --force` does. No file need differ. */
@@ -65,14 +69,6 @@ export const someOf = (paths: string[]): string =>
 
 /** Git rewrites a nested repository's own files at will, but not the objects, which hold its commits and stashes. */
 const gitBookkeeping = /(^|\/)\.git($|\/(?!(.+\/)?objects\/(?!info\/)))/;
-
-function filesIn(root: string, folder = ''): string[] {
-  return namesIn(join(root, folder)).flatMap((name) => {
-    const path = join(folder, name);
-    if (entryAt(join(root, path))?.isDirectory()) return filesIn(root, path);
-    return gitBookkeeping.test(path) ? [] : path;
-  });
-}
 
 /** A list may name folders, and one that was cut short may have named anything. */
 function covers(listed: string[]): (path: string) => boolean {

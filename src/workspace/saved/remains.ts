@@ -63,7 +63,7 @@ export async function addToSave(
  * Deletes the folder one file at a time, because a program whose cwd is in it may still write. What has changed since
  * `provedAt` is saved, and a file that is open for writing stays. Says whether the folder has gone.
  */
-export async function deleteRemains(remains: Remains, provedAt: number): Promise<boolean> {
+export async function deleteRemains(remains: Remains, provedAt: number, { onlySaves = false } = {}): Promise<boolean> {
   const checkout = remains.task.worktree.path;
   // Deleting one hard link moves the ctime of the others.
   const linked = new Set<number>();
@@ -72,7 +72,7 @@ export async function deleteRemains(remains: Remains, provedAt: number): Promise
     return (linked.has(stats.ino) ? stats.mtimeMs : stats.ctimeMs) >= provedAt && stats.ctimeMs >= provedAt;
   };
 
-  for (let attempt = 0; attempt < 5 && entryAt(checkout); attempt++) {
+  for (let attempt = 0; attempt < (onlySaves ? 1 : 5) && entryAt(checkout); attempt++) {
     const open = filesBeingWritten(checkout);
     const isSaved = savedFinder(remains);
     const late: Unproved = { files: [], dependencies: [] };
@@ -85,9 +85,10 @@ export async function deleteRemains(remains: Remains, provedAt: number): Promise
           empty(entry.bytes, wasMovedIn || (stats.ctimeMs >= provedAt && stats.mtimeMs < provedAt));
         else if (holdsData(entry) && (isLate(entry) || wasMovedIn) && !isCache(path) && !isSaved(entry))
           late[isInPackages(path) ? 'dependencies' : 'files'].push(entry);
-        else if (!open.has(path) || isCache(path)) ifPresent(() => fs.unlinkSync(pathIn(checkout, entry)));
+        else if (!onlySaves && (!open.has(path) || isCache(path)))
+          ifPresent(() => fs.unlinkSync(pathIn(checkout, entry)));
       }
-      removeIfEmpty(pathIn(checkout, { bytes: folder }));
+      if (!onlySaves) removeIfEmpty(pathIn(checkout, { bytes: folder }));
     };
     empty(Buffer.alloc(0), false);
     await addToSave(remains, late, () => true);

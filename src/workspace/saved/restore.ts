@@ -2,11 +2,14 @@ import { dirname, join, relative } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { IsolateError } from '../../errors.js';
 import { tickMs } from '../../steps/runs.js';
+import { ownEnvironment } from '../../system/environment.js';
 import { entryAt, realPath } from '../../system/files.js';
 import { asFields, git, tryGit } from '../../system/git.js';
+import { runProgram } from '../../system/program.js';
 import { copyTree, removeTrees, walk } from '../../system/tree.js';
 import { draftSuffix, writeWhole } from '../../system/write.js';
 import { adminFolder, stagingFolder } from '../../task/location.js';
+import { tagFor } from '../../task/processes/tags.js';
 import { saveTask, type TaskContext } from '../../task/tasks.js';
 import { relinkNested } from './nested.js';
 import { readSaved, type SavedRecord, savedFolder } from './record.js';
@@ -39,7 +42,11 @@ export async function restoreInto({ repo, task }: TaskContext, id: string, check
   // Of a folder that was deleted by hand, the index is all that is left.
   if (!saved.whole) await (entryAt(join(admin, 'index')) ? git(staging, ['checkout-index', '-a']) : checkOut());
   const later = toClone(saved);
-  copyTree(savedFolder(repo.id, id, 'files'), staging, '', { skip: (path) => later.includes(path) });
+  const files = savedFolder(repo.id, id, 'files');
+  const env = { ...ownEnvironment(), ...tagFor(task, 'step') };
+  // `cp` is far quicker, but would write through the links of a checkout. Should it fail, our own copy says why.
+  const copy = saved.whole ? await runProgram('cp', ['-pRP', `${files}/.`, staging], { env }) : undefined;
+  if (copy?.status !== 0) copyTree(files, staging, '', { skip: (path) => later.includes(path) });
   if (!saved.whole && saved.ignoredFiles.length > 0) await forgetSizes(staging);
   relinkNested(saved, worktree.path);
   // What was ours in them is still ours, and what was typed by hand is still the user's choice.
