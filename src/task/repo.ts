@@ -122,7 +122,11 @@ export async function sourceCheckout(repo: Repo): Promise<string | undefined> {
   const format = '--format=%(if)%(HEAD)%(then)%(worktreepath)%(end)';
   const [checkout] = lines(await git(repo.gitDir, ['for-each-ref', format, 'refs/heads']));
   // Git names the bare repository itself when its default branch has no checkout.
-  return checkout && checkout !== repo.gitDir ? checkout : trustedCheckout(repo);
+  if (!checkout || checkout === repo.gitDir) return trustedCheckout(repo);
+  // It names a new task's staging folder, which is half filled and about to move, until the task is in place.
+  const [, slug] = /([^/]+)-[0-9a-f]{12}$/.exec(checkout) ?? [];
+  const isStaged = slug && repo.id && entryAt(repoFolder(repo.id, 'tasks', `${slug}.json`));
+  return isStaged ? trustedCheckout(repo) : checkout;
 }
 
 /** The checkout in which the command runs, unless it holds untrusted code. */

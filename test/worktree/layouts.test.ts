@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { query } from '../support/postgres.js';
-import { about, addSubmodule, shop, workIn } from '../support/repository.js';
+import { about, addSubmodule, gitWrapper, shop, workIn } from '../support/repository.js';
 import { exists, read, sandbox, write } from '../support/sandbox.js';
 
 const withSpares = { env: { ISOLATE_SPARES: '' } };
@@ -71,6 +71,21 @@ test('the lifecycle works in a bare clone that has no checkout', async () => {
 
   await expectLifecycle(box, bare);
   expect((await box.json(bare, ['up', 'main'])).branch).toBe('main');
+});
+
+test('in a bare clone, a task takes nothing from the half-made folder of the default branch’s task', async () => {
+  const box = await shop();
+  const bare = `${box.main}-origin.git`;
+  const stall = `pwd > '${box.root}/staging'; until test -e '${box.root}/go'; do sleep 0.1; done`;
+  const slow = await gitWrapper(box, `"$real" "$@" || exit\ncase "$*" in *read-tree*) ${stall};; esac`);
+  const first = box.json(bare, ['up', 'main'], slow);
+  await expect.poll(() => fs.existsSync(join(box.root, 'staging')), { timeout: 30_000 }).toBe(true);
+  const [, staging] = /^worktree (.+-[0-9a-f]{12})$/m.exec(await box.git(bare, 'worktree', 'list', '--porcelain'));
+  write(staging, { '.env.half': 'A=1\n' });
+
+  const { path } = await box.json(bare, ['up', 'fix']).finally(() => write(box.root, { go: '' }));
+  await first;
+  expect(exists(join(path, '.env.half'))).toBe(false);
 });
 
 test('submodules are checked out in a task, and those of the main checkout are left as they were', async () => {

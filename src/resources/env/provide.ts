@@ -53,7 +53,7 @@ export async function provideFiles(context: UpContext): Promise<void> {
   // What the profile reads through `hostEnv` is meant for isolate itself, so it needs no notice.
   const blocked = blockedInheritedKeys(task).filter((key) => !Object.hasOwn(task.hostEnv, key));
   if (blocked.length > 0) progress.notice(blockedNotice(blocked, 'your environment'));
-  // A bare repository's source may be this very task, which git lists at its staging folder until it is in place.
+  // A bare repository's source may be this very task, which counts as one only once it is in place.
   if (repo.bare) await context.reached('checkout');
   const source = await sourceCheckout(repo);
   const found =
