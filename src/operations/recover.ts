@@ -100,9 +100,10 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
         const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
         const { task: planned } = await planTask(repo, { name, worktree }, progress);
         await placeWorktree({ repo, task: planned, progress });
+        const restoredAt = Date.now();
         // With its files back, the task has its own profile again.
         const task = await replanTask(repo, planned, progress);
-        return (await bringInLine({ repo, task, progress, isJustRestored: true })).made;
+        return (await bringInLine({ repo, task, progress, restoredAt })).made;
       });
   const record = findAttempt();
   if (!record)

@@ -57,8 +57,8 @@ export interface TaskContext {
   progress: Progress;
   /** The ignored files that the task gets a copy of, where the plan has found them already. */
   included?: string[];
-  /** This command has filled the folder from a save, which still holds all that is in it. */
-  isJustRestored?: boolean;
+  /** When this command filled the folder from a save, which still holds all that was in it then. */
+  restoredAt?: number;
 }
 
 export type CheckoutContext = Omit<TaskContext, 'task'> & { task: Checkout };

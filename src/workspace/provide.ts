@@ -1,5 +1,6 @@
 import { explain, IsolateError, messageOf } from '../errors.js';
 import { recordSpare, tickMs } from '../steps/runs.js';
+import { hasFolder } from '../task/location.js';
 import { sourceCheckout } from '../task/repo.js';
 import type { Provision, UpContext } from '../task/resource.js';
 import type { SpareCheckout } from '../task/spares.js';
@@ -10,13 +11,13 @@ import { noteUnpushed } from './git/history/branch.js';
 /** Fills an empty staging folder from a spare, if one fits. */
 type Claim = (context: TaskContext, staging: string, admin: string) => Promise<SpareCheckout | undefined>;
 
-/** Nobody has found a new folder and written in it by then, so quick steps are spared the look for edits. */
-const tooSoonForEditsMs = 2000;
-
 /** The folder's part in one `up`. */
 export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {
   const { repo, task, progress, isNew } = context;
-  const settleEdits = keepEdits(context);
+  // Even an `up` that was killed, or that failed before its first step, leaves a folder to work in.
+  const isFresh = task.worktree.phase === 'planned' && !hasFolder(task.worktree);
+  let filledAt = context.restoredAt;
+  const settleEdits = keepEdits(context, () => filledAt);
   let placed: Promise<void>;
 
   // Everything waits for the checkout, so the rest begins only once git is busy with that.
@@ -26,6 +27,9 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
         if (context.takesSpares && !task.profile.container) context.spare = await claim(context, staging, admin);
         if (context.spare) recordSpare(task, context.spare, admin);
         setImmediate(resolve);
+      });
+      placed = placed.then(() => {
+        if (isFresh) filledAt = Date.now();
       });
       placed.then(resolve, reject);
     });
@@ -44,10 +48,8 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
  * Has a person's edits saved before each install or `setup` step, which does not run if that fails. Gives the
  * function to call once the steps have ended, however they did.
  */
-function keepEdits(context: UpContext): () => Promise<void> {
+function keepEdits(context: UpContext, filledAt: () => number | undefined): () => Promise<void> {
   const { task, progress } = context;
-  // Even an `up` that was killed, or that failed before its first step, leaves a folder to work in.
-  const mayHoldEdits = task.worktree.phase !== 'planned' && !context.isJustRestored;
   const refuse = (cause: unknown): never => {
     const { code, message, hint } = explain(cause);
     const what = `The edits in ${task.name} could not be saved, so no step that might write over them was run`;
@@ -58,16 +60,12 @@ function keepEdits(context: UpContext): () => Promise<void> {
   let saving = Promise.resolve();
   context.beforeStep = (kind) => {
     if (kind !== 'install' && kind !== 'setup') return undefined;
-    if (!mayHoldEdits) {
-      looks[0] ??= Date.now() - tickMs;
-      if (Date.now() - looks[0] < tooSoonForEditsMs) return undefined;
-    }
     // A person may have gone on writing while the earlier steps ran.
     const earlier = [...looks];
     looks.push(Date.now() - tickMs);
     saving = saving.then(async () => {
       const { saveBeforeSteps } = await import('./before-steps.js');
-      settlers.push(await saveBeforeSteps(context, earlier).catch(refuse));
+      settlers.push(await saveBeforeSteps(context, earlier, filledAt()).catch(refuse));
     });
     return saving;
   };

@@ -166,16 +166,54 @@ test('what was written while one step ran is saved from a later step, and from a
   for (const name of ['code.ts', 'notes.local']) expect(keptIn(again, name), name).toEqual(['mine']);
 });
 
-test('what was written during a slow step of the first up is saved from the next step', async () => {
+test('what was written during a step of the first up is saved from the next step', async () => {
   const box = await shop({
     'app.example': 'A=plain\n',
     'isolation.yaml': { setup: [wait, 'cp app.example .env.mine'] },
   });
   const [up, path] = [box.up('fix'), `${box.main}.worktrees/fix`];
-  const age = () => Date.now() - (fs.statSync(join(path, '../begun'), { throwIfNoEntry: false })?.mtimeMs ?? Infinity);
-  await expect.poll(age).toBeGreaterThan(2000);
+  await expect.poll(() => fs.existsSync(join(path, '../begun')), { timeout: 30_000 }).toBe(true);
   write(path, { '.env.mine': 'A=mine', '../go': '' });
 
   const [, folder] = /kept for 14 days, in (.+)\.$/m.exec((await up).notices.join('\n'));
   expect(read(folder, 'files/.env.mine')).toBe('A=mine');
+});
+
+test('what was written in a new folder before its first step is saved from that step', async () => {
+  const box = await shop({ 'app.example': 'plain\n', 'isolation.yaml': { setup: ['cp app.example app.conf'] } });
+  fs.writeFileSync(join(box.main, '.git/hooks/post-checkout'), `#!/bin/sh\n${wait}\n`, { mode: 0o755 });
+  const [up, path] = [box.up('fix'), `${box.main}.worktrees/fix`];
+  await expect.poll(() => fs.existsSync(join(path, '../begun')), { timeout: 30_000 }).toBe(true);
+  await setTimeout(20);
+  write(path, { 'app.conf': 'mine', '../go': '' });
+  await up;
+
+  expect(read(await savedFiles(box), 'app.conf')).toBe('mine');
+});
+
+test('edits in a virtual environment are saved, though made during a step or noted among hundreds', async () => {
+  const make = 'mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/python .venv/bin/activate';
+  const add = 'touch .venv/pyvenv.cfg; for file in .venv/bin/mine-*; do echo step >> $file; done';
+  const run = `case $(cat input) in 1) ${make};; 2) ${add};; 3) ${wait};; esac`;
+  const box = await shop({
+    '.gitignore': '.env*\n.venv\n',
+    input: '1',
+    'isolation.yaml': { setup: [{ run, inputs: ['input'] }] },
+  });
+  const { path } = await box.up('fix');
+  await setTimeout(150);
+  const many = Array.from({ length: 201 }, (_, index) => [`.venv/bin/mine-${index}`, 'mine\n']);
+  write(path, { ...Object.fromEntries(many), input: '2' });
+  await setTimeout(50);
+  await box.up('fix');
+  write(path, { input: '3' });
+  const up = box.up('fix');
+  await expect.poll(() => fs.existsSync(join(path, '../begun')), { timeout: 30_000 }).toBe(true);
+  write(path, { '.venv/bin/activate': 'mine', '../go': '' });
+  await up;
+  await box.down('fix', '--force');
+
+  await box.recover('fix');
+  expect.soft(read(path, '.venv/bin/activate')).toBe('mine');
+  expect(read(path, '.venv/bin/mine-7')).toBe('mine\nstep\n');
 });

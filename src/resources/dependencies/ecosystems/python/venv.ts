@@ -44,6 +44,9 @@ export function venvProof(checkout: string, runs: Run[]): (file: TreeEntry, venv
     const isFromRun = runAt(runs, stats.ctimeMs) !== undefined;
     if (stats.mtimeMs <= time) return stats.nlink > 1 || isFromRun;
     // A package's file that is newer than its RECORD is an edit, even if a step was running.
-    return installed === undefined && isFromRun && runAt(runs, stats.mtimeMs) !== undefined;
+    const run = installed === undefined && isFromRun ? runAt(runs, stats.mtimeMs) : undefined;
+    // So is any other file, unless that very run made the environment or installed in it.
+    const configuredAt = entryAt(join(checkout, venv, 'pyvenv.cfg'))?.mtimeMs ?? 0;
+    return !!run && [configuredAt, ...installedAt.values()].some((at) => runAt([run], at));
   };
 }
