@@ -3,7 +3,6 @@ import { sweep } from '../lifecycle/down/sweep.js';
 import { planTask, replanTask } from '../lifecycle/up/plan.js';
 import { Progress } from '../progress.js';
 import { shortName } from '../system/git.js';
-import type { removeTrees } from '../system/tree.js';
 import { hasLostFolder } from '../task/location.js';
 import { firstFree } from '../task/names.js';
 import { openRepo, taskNamed, tasksOf, withTask } from '../task/open.js';
@@ -23,7 +22,7 @@ import { overwrittenFiles, someOf, unstagedFiles } from '../workspace/saved/over
 import { isStrandedPin } from '../workspace/saved/pins.js';
 import { inTwoWeeks, readSaved, type SavedRecord, savedFolder, writeSaved } from '../workspace/saved/record.js';
 import { restoreDependencies } from '../workspace/saved/restore.js';
-import { hasTrash, settleSaves, whileSaveRests } from '../workspace/trash.js';
+import { hasTrash, type Remove, settleSaves, whileSaveRests } from '../workspace/trash.js';
 import { bringInLine } from './finish.js';
 import { up } from './up.js';
 
@@ -100,32 +99,29 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
         const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
         const { task: planned } = await planTask(repo, { name, worktree }, progress);
         await placeWorktree({ repo, task: planned, progress });
-        const restoredAt = Date.now();
+        const filledAt = Date.now();
         // With its files back, the task has its own profile again.
         const task = await replanTask(repo, planned, progress);
-        return (await bringInLine({ repo, task, progress, restoredAt })).made;
+        return (await bringInLine({ repo, task, progress, filledAt })).made;
       });
   const record = findAttempt();
   if (!record)
     throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
-  await whileSaveRests(repo, saved.id, async (remove) => {
-    await restoreDependencies({ repo, task: record, progress }, saved.id);
-    // A late write may have joined the save since it was read.
-    await discardUnlessNeeded({ repo, task: record, progress }, readSaved(repo.id, saved.id) ?? saved, remove);
-  });
+  await whileSaveRests(repo, saved.id, (remove) => finishRecovery({ repo, task: record, progress }, saved.id, remove));
   return Object.assign(task, { notices: [...new Set([...progress.notices, ...task.notices])] });
 }
 
-/** Discards the save, unless it still holds the only copy of a file. */
-async function discardUnlessNeeded(
-  { repo, task, progress }: TaskContext,
-  saved: SavedRecord,
-  remove: typeof removeTrees,
-): Promise<void> {
+/** Puts edited dependencies back. Then discards the save, unless it still holds the only copy of a file. */
+async function finishRecovery(context: TaskContext, id: string, remove: Remove): Promise<void> {
+  const { repo, task, progress } = context;
+  // A late write may have joined the save since it was first read.
+  const saved = readSaved(repo.id, id);
+  if (!saved) return;
+  await restoreDependencies(context, id);
   // Commits that were left behind on a detached HEAD are in no checkout, so their refs stay.
   const stays = (ref: string): boolean => isStrandedPin(ref) && !saved.detachedAt?.startsWith(ref.slice(-12));
   const { work: changed, ignored, rewritten } = overwrittenFiles(task, saved);
-  const work = [...changed, ...(await unstagedFiles({ repo, task, progress }, saved))];
+  const work = [...changed, ...(await unstagedFiles(context, saved))];
   const paths = [...new Set([...work, ...ignored])];
   noteEdited(task, [...paths, ...rewritten]);
   if (paths.length === 0) return discardRecovered(repo, saved, stays, remove);

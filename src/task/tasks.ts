@@ -57,8 +57,8 @@ export interface TaskContext {
   progress: Progress;
   /** The ignored files that the task gets a copy of, where the plan has found them already. */
   included?: string[];
-  /** When this command filled the folder from a save, which still holds all that was in it then. */
-  restoredAt?: number;
+  /** When this command filled the folder. Git or a save still holds all that was in it then. */
+  filledAt?: number;
 }
 
 export type CheckoutContext = Omit<TaskContext, 'task'> & { task: Checkout };

@@ -21,20 +21,12 @@ import { emptySave } from './saved/save.js';
 /** A larger file is linked, since a copy would hold up every step. That keeps it from all but a write in place. */
 const copiedBytes = 256 * 1024 * 1024;
 
-/**
- * Saves what a person has written since the last of the `earlier` looks, or else since this command filled the folder.
- * Gives the function that keeps only what was then lost.
- */
-export async function saveBeforeSteps(
-  context: TaskContext,
-  earlier: number[],
-  filledAt = 0,
-): Promise<() => Promise<void>> {
+/** Saves what a person has written `since`, with steps running `from`. Gives the function that keeps only what was then lost. */
+export async function saveBeforeSteps(context: TaskContext, since = 0, from?: number): Promise<() => Promise<void>> {
   const { repo, task, progress } = context;
   const { path: checkout } = task.worktree;
   const gitDir = adminFolder(repo, task.worktree);
   const folders = { gitDir, linkedAs: gitDir };
-  const [from, since = filledAt] = [earlier[0], earlier.at(-1)];
   // The stage that is under way is not on record yet.
   const runs = (task.runs ?? []).concat(from ? { kind: 'setup', from, to: Infinity } : []);
   const isOld = ({ stats }: TreeEntry): boolean => stats.ctimeMs < since;

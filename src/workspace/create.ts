@@ -101,6 +101,7 @@ async function checkOut(context: TaskContext, env: Variables, prefill?: Prefill)
   const checkOutFiles = (): Promise<string> => git(staging, ['-c', 'checkout.workers=0', ...readTree, 'HEAD'], { env });
   if (!worktree.restores) await prefill?.(staging, adminFolder(repo, worktree));
   await (worktree.restores ? restoreInto(context, worktree.restores, checkOutFiles) : checkOutFiles());
+  context.filledAt = Date.now();
   renameSync(staging, worktree.path);
 }
 

@@ -1,6 +1,5 @@
 import { explain, IsolateError, messageOf } from '../errors.js';
 import { recordSpare, tickMs } from '../steps/runs.js';
-import { hasFolder } from '../task/location.js';
 import { sourceCheckout } from '../task/repo.js';
 import type { Provision, UpContext } from '../task/resource.js';
 import type { SpareCheckout } from '../task/spares.js';
@@ -14,10 +13,7 @@ type Claim = (context: TaskContext, staging: string, admin: string) => Promise<S
 /** The folder's part in one `up`. */
 export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {
   const { repo, task, progress, isNew } = context;
-  // Even an `up` that was killed, or that failed before its first step, leaves a folder to work in.
-  const isFresh = task.worktree.phase === 'planned' && !hasFolder(task.worktree);
-  let filledAt = context.restoredAt;
-  const settleEdits = keepEdits(context, () => filledAt);
+  const settleEdits = keepEdits(context);
   let placed: Promise<void>;
 
   // Everything waits for the checkout, so the rest begins only once git is busy with that.
@@ -27,9 +23,6 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
         if (context.takesSpares && !task.profile.container) context.spare = await claim(context, staging, admin);
         if (context.spare) recordSpare(task, context.spare, admin);
         setImmediate(resolve);
-      });
-      placed = placed.then(() => {
-        if (isFresh) filledAt = Date.now();
       });
       placed.then(resolve, reject);
     });
@@ -48,7 +41,7 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
  * Has a person's edits saved before each install or `setup` step, which does not run if that fails. Gives the
  * function to call once the steps have ended, however they did.
  */
-function keepEdits(context: UpContext, filledAt: () => number | undefined): () => Promise<void> {
+function keepEdits(context: UpContext): () => Promise<void> {
   const { task, progress } = context;
   const refuse = (cause: unknown): never => {
     const { code, message, hint } = explain(cause);
@@ -61,11 +54,11 @@ function keepEdits(context: UpContext, filledAt: () => number | undefined): () =
   context.beforeStep = (kind) => {
     if (kind !== 'install' && kind !== 'setup') return undefined;
     // A person may have gone on writing while the earlier steps ran.
-    const earlier = [...looks];
+    const [from, since] = [looks[0], looks.at(-1) ?? context.filledAt];
     looks.push(Date.now() - tickMs);
     saving = saving.then(async () => {
       const { saveBeforeSteps } = await import('./before-steps.js');
-      settlers.push(await saveBeforeSteps(context, earlier, filledAt()).catch(refuse));
+      settlers.push(await saveBeforeSteps(context, since, from).catch(refuse));
     });
     return saving;
   };

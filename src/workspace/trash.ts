@@ -40,6 +40,7 @@ const entrySchema = z.object({
 });
 
 type TrashEntry = z.output<typeof entrySchema>;
+export type Remove = typeof removeTrees;
 type OnFailure = (error: unknown) => void;
 
 /** Up to this many files are deleted sooner than a worker would start. */
@@ -101,14 +102,10 @@ async function lookAgain(path: string, entry: TrashEntry): Promise<unknown> {
  * Runs `work` while no late write can join a save, and gives it a way to delete the save's folders. They go after the
  * task's trash, whose files would all seem changed once their links in the save had gone.
  */
-export function whileSaveRests(
-  repo: KnownRepo,
-  id: string,
-  work: (remove: typeof removeTrees) => Promise<void>,
-): Promise<void> {
+export function whileSaveRests(repo: KnownRepo, id: string, work: (remove: Remove) => Promise<void>): Promise<void> {
   const feedsIt = (path: string): boolean => tryState(path, entrySchema, () => {})?.remains?.blank.id === id;
   const path = statesIn(homePath('trash')).find(feedsIt) ?? entryPath(id);
-  async function remove(folders: string[]): Promise<void> {
+  const remove = async (folders: string[]): Promise<void> => {
     for (const folder of folders.filter(entryAt)) {
       const entry = readState(path, entrySchema);
       // Should we be killed, the folder is either on record or where `gc` takes it for half a save.
@@ -119,7 +116,7 @@ export function whileSaveRests(
       renameSync(folder, aside);
       if (!entry) await throwAway({ folders: [aside], lock: repoLock(repo) });
     }
-  }
+  };
   return withLock(entryLock(path), () => work(remove));
 }
 

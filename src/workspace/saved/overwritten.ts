@@ -14,14 +14,11 @@ import type { TaskContext } from '../../task/tasks.js';
 import { indexesOf } from '../proof/tracked.js';
 import { listedLimit, type SavedRecord, savedFolder } from './record.js';
 
-/**
- * The saved files that the task no longer has as they were, and those that a step has written again, even with the
- * same contents, as `sed -i` does. The other files of a whole checkout are in git.
- */
-export function overwrittenFiles(
-  task: TaskRecord,
-  saved: SavedRecord,
-): Record<'work' | 'ignored' | 'rewritten', string[]> {
+/** `rewritten` are those that a step has written again with the same contents, as `sed -i` does. */
+type Overwritten = Record<'work' | 'ignored' | 'rewritten', string[]>;
+
+/** The saved files that the task no longer has as they were. The other files of a whole checkout are in git. */
+export function overwrittenFiles(task: TaskRecord, saved: SavedRecord): Overwritten {
   const files = savedFolder(task.repo.id, saved.id, 'files');
 
   function isOverwritten(path: string, old: Stats, now: Stats | undefined): boolean {
@@ -36,7 +33,7 @@ export function overwrittenFiles(
   }
 
   const [isWork, isIgnored] = [covers(saved.work), covers(saved.ignoredFiles)];
-  const found: ReturnType<typeof overwrittenFiles> = { work: [], ignored: [], rewritten: [] };
+  const found: Overwritten = { work: [], ignored: [], rewritten: [] };
   for (const { path, bytes, stats } of walk(files)) {
     if (stats.isDirectory() || gitBookkeeping.test(path) || !(isWork(path) || isIgnored(path))) continue;
     const now = treeEntry(task.worktree.path, bytes)?.stats;
