@@ -81,11 +81,11 @@ test('in a bare clone, a task takes nothing from the half-made folder of the def
   const first = box.json(bare, ['up', 'main'], slow);
   await expect.poll(() => fs.existsSync(join(box.root, 'staging')), { timeout: 30_000 }).toBe(true);
   const [, staging] = /^worktree (.+-[0-9a-f]{12})$/m.exec(await box.git(bare, 'worktree', 'list', '--porcelain'));
-  write(staging, { '.env.half': 'A=1\n' });
+  write(staging, { '.env.development.local': 'A=1\n' });
 
   const { path } = await box.json(bare, ['up', 'fix']).finally(() => write(box.root, { go: '' }));
   await first;
-  expect(exists(join(path, '.env.half'))).toBe(false);
+  expect(exists(join(path, '.env.development.local'))).toBe(false);
 });
 
 test('submodules are checked out in a task, and those of the main checkout are left as they were', async () => {
