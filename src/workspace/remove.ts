@@ -1,5 +1,6 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
+import { isLitter } from '../resources/dependencies/disposable.js';
 import { isUntouchedEnvFile } from '../resources/env/files.js';
 import { settleAll } from '../system/async.js';
 import { entryAt, namesIn } from '../system/files.js';
@@ -36,6 +37,10 @@ export async function inspectTask(context: TaskContext, worktree = context.task.
   return { contents, refs };
 }
 
+/** The names that git and we use in its folder for a worktree. Agents keep notes there, out of sight of `git status`. */
+const usualInGitFolder =
+  /^([A-Z_]+|index|gitdir|commondir|locked|config\.worktree|logs|refs|reftable|modules|info|sequencer|lfs|git-crypt)$|^(sharedindex\.|rebase-|fsmonitor-|isolate-)|\.lock$/;
+
 async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeContents> {
   const { worktree } = task;
   const admin = adminFolder(repo, worktree);
@@ -58,6 +63,7 @@ async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeConten
     contents.ignoredFiles = contents.ignoredFiles.filter((path) => !outputs.has(path) && !isOurs(path));
   }
 
+  contents.inGitFolder = namesIn(admin).filter((name) => !usualInGitFolder.test(name) && !isLitter(name));
   const lock = lockOn(repo, worktree);
   if (lock !== undefined) contents.work.push(`the worktree is locked${lock && ` (${lock})`}`);
   return contents;

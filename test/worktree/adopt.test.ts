@@ -43,7 +43,7 @@ test('an env file that was edited while the worktree was adopted keeps the edit,
   fs.appendFileSync(join(path, '.env.local'), 'TYPED=since\n');
 
   const { notices } = await box.down('--all', '--force');
-  expect(read(path, '.env.local')).toMatch(/^PORT=\d+\nTYPED=since\n$/);
+  expect(read(path, '.env.local')).toMatch(/^PORT=\d+\n# PORT=4000\nTYPED=since\n$/);
   expect(read(/ is in (.*)\.$/.exec(notices[0])[1])).toBe('PORT=4000\n');
 });
 

@@ -64,16 +64,17 @@ export function readCopy(context: TaskContext, files: EnvFiles, path: string, is
   const isFirstSight = !(path in task.envFiles) || isLink;
   const isBase = isFirstSight || (!known && isOlderThanTask(context, join(files.source ?? '', path)));
   const before = isBase ? base : known ? (known.base ?? {}) : guessBase(edited, original ?? '');
-  const isUnedited = (found: Assignment): boolean => isGiven(found) || isSet(found.key);
+  const isUnedited = (found: Assignment): boolean => isGiven(found) || (!known && isSet(found.key));
   // In TOML a key belongs to the table above it, so lines cannot be merged one by one.
   const isMergeable = original !== undefined && !path.endsWith('.toml');
   const merged = isMergeable ? mergeKeys(edited, original, before ?? {}, isUnedited) : undefined;
   if (merged && base) noteUpdate(context, path, merged.taken);
   if (!merged && changed.length > 0)
     progress.notice(keptNotice(path, 'has changed in both the task and the main checkout'));
-  if (merged && merged.conflicts.length > 0) {
+  const conflicts = merged?.conflicts.filter((key) => !isSet(key)) ?? [];
+  if (conflicts.length > 0) {
     const how = known ? 'changed in both the task and the main checkout' : "not as in the main checkout's file";
-    progress.notice(`In ${path}, ${merged.conflicts.join(', ')}: ${how}. The task keeps its own.`);
+    progress.notice(`In ${path}, ${conflicts.join(', ')}: ${how}. The task keeps its own.`);
   }
   // Our values are worked out anew from those that they replaced, since the profile may now share them.
   const replaced = assignmentsByKey(original || (files.source ? smallText(join(files.source, path)) : ''));

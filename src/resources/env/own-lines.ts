@@ -22,8 +22,7 @@ export function withTypedKept(task: TaskRecord, text: string): string {
 
 export const withoutOurBlock = (task: TaskRecord, text: string): string => withoutBlock(withTypedKept(task, text));
 
-function ownLines(task: TaskRecord, text: string, otherKeys: string[] = []): string[] {
-  const keys = [...keysOf(task), ...otherKeys];
+function ownLines(task: TaskRecord, text: string, keys = keysOf(task)): string[] {
   const rest = replaceAssignments(withoutOurBlock(task, text), ({ key, value }) =>
     keys.includes(key) || isGiven(task, key, value) ? '' : undefined,
   );
@@ -42,5 +41,7 @@ export function isOnlyRewritten(task: TaskRecord, original: string, current: str
   const withoutComments = assignmentsIn(original)
     .filter(({ key }) => givenKeys.includes(key))
     .reduce((text, found) => text.replace(asComment(found.text), ''), current);
-  return isDeepStrictEqual(ownLines(task, withoutComments, givenKeys), ownLines(task, original, givenKeys));
+  // A value that was typed for one of the task's keys is a change too, if the record says which values were given.
+  const keys = task.envCopies ? [] : [...keysOf(task), ...givenKeys];
+  return isDeepStrictEqual(ownLines(task, withoutComments, keys), ownLines(task, original, [...keys, ...givenKeys]));
 }

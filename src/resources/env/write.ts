@@ -87,7 +87,7 @@ export function draftEnvFiles(context: TaskContext, files: EnvFiles, view?: View
       }
       given[key] = next;
       // A value that exists nowhere else must not be lost.
-      return lineIn(path, key, next) + (isSet || copy.isReplaceable(key, value) ? '' : asComment(text));
+      return lineIn(path, key, next) + (copy.isReplaceable(key, value) ? '' : asComment(text));
     });
 
     const added = expandAll(missingParts(found.templates, context, { ...variables, ...extra }), values);

@@ -32,6 +32,8 @@ export interface WorktreeContents {
   ignoredFiles: string[];
   /** Dependencies, caches and what steps made. The slow proof looks at them before they are deleted. */
   disposable: string[];
+  /** What was put in git's folder for the worktree, and is neither git's nor ours. */
+  inGitFolder: string[];
   /** One that is not checked out has no path. */
   submodules: Submodule[];
   /** Other worktrees that were made inside it, whose git folders are elsewhere. */
@@ -42,6 +44,7 @@ export const noContents = (): WorktreeContents => ({
   work: [],
   ignoredFiles: [],
   disposable: [],
+  inGitFolder: [],
   submodules: [],
   worktrees: [],
 });

@@ -13,10 +13,13 @@ import { inTwoWeeks, listedLimit, type SavedRecord, savedFolder, writeSaved } fr
 const savedSubmodules = ({ submodules }: Findings['contents']): Findings['contents']['submodules'] =>
   submodules.filter(({ needsSaving }) => needsSaving);
 
+const needsGitFolder = (contents: Findings['contents']): boolean =>
+  savedSubmodules(contents).length + contents.inGitFolder.length > 0;
+
 /** What `down` would keep of the task. Undefined when nothing would be lost without it. */
 export function planSave(context: TaskContext, { contents, refs }: Findings): SavedRecord | undefined {
   const { work, submodules } = contents;
-  const whole = work.length > 0 || savedSubmodules(contents).length > 0;
+  const whole = work.length > 0 || needsGitFolder(contents);
   const isWork = work.length > 0 || refs.stranded.length > 0 || submodules.some(({ hasOwnCommits }) => hasOwnCommits);
   const hasCommits = refs.former.length > 0 || (refs.ownBranch?.fate ?? 'delete') !== 'delete';
   if (!whole && !isWork && !hasCommits && contents.ignoredFiles.length === 0) return undefined;
@@ -28,7 +31,10 @@ export function planSave(context: TaskContext, { contents, refs }: Findings): Sa
     whole: (whole || refs.unborn) && isThere,
     unborn: refs.unborn && isThere,
     work: contents.work.slice(0, listedLimit),
-    ignoredFiles: contents.ignoredFiles.slice(0, listedLimit),
+    ignoredFiles: [...contents.ignoredFiles, ...contents.inGitFolder.map((name) => `.git/${name}`)].slice(
+      0,
+      listedLimit,
+    ),
   };
 }
 
@@ -82,7 +88,7 @@ export async function save(
   const files = join(folder, 'files');
   const skipped = new Set(['.git', ...contents.disposable]);
   const hasGitState =
-    saved.whole || savedSubmodules(contents).length > 0 || (saved.expiresAt === null && !hasFolder(task.worktree));
+    saved.whole || needsGitFolder(contents) || (saved.expiresAt === null && !hasFolder(task.worktree));
   const options = { link, skip: (inner: string): boolean => skipped.has(inner) };
   const sizes = (saved.whole ? [''] : contents.ignoredFiles).map((inner) => copyTree(path, files, inner, options));
   saved.bytes = sizes.reduce((sum, size) => sum + size, hasGitState ? copyTree(admin, join(folder, 'git')) : 0);

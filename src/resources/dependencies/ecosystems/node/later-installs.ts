@@ -1,7 +1,7 @@
 // Nobody noted when the user ran `pnpm add`, or when an earlier version of isolate installed. The files show it: an
 // installer writes them in a burst, lists their package, and then writes its own record. An edit comes after a pause.
 import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { bornAt } from '../../../../steps/runs.js';
 import { entryAt } from '../../../../system/files.js';
 import { memoized } from '../../../../system/memoized.js';
@@ -54,6 +54,14 @@ function burstFinder(files: PackageFile[]): (path: string) => boolean {
   };
 }
 
+interface Install {
+  project: string;
+  /** The texts of its records and lockfiles, and the words in them. */
+  lists: string[];
+  names: Set<string>;
+  endedAt: number;
+}
+
 interface LaterInstalls {
   /** Whether an install that lists the file's package has run since the file last changed. */
   follows(file: PackageFile): boolean;
@@ -63,20 +71,29 @@ interface LaterInstalls {
 export function laterInstalls(checkout: string, files: () => PackageFile[]): LaterInstalls {
   const isInBurst = memoized(() => burstFinder(files()));
   /** What the installs in a project's folder, and in those above it, have left on record. */
-  const installsAround = memoized((project): { endedAt: number; names: Set<string> }[] => {
+  const installsAround = memoized((project): Install[] => {
     const present = (paths: string[]): string[] =>
       paths.map((path) => join(checkout, project, path)).filter((path) => entryAt(path)?.isFile());
     const lists = present([...records, ...lockfileNames]).map((path) => readFileSync(path, 'utf8'));
     const endedAt = Math.max(0, ...present(records).map((path) => entryAt(path)?.mtimeMs ?? 0));
     const names = new Set(lists.flatMap((text) => text.match(/(@[\w.-]+\/)?[\w.-]+/g) ?? []));
-    return [{ endedAt, names }, ...(project === '.' ? [] : installsAround(dirname(project)))];
+    return [{ project, lists, endedAt, names }, ...(project === '.' ? [] : installsAround(dirname(project)))];
   });
+
+  /** An install fills its own project and the workspaces that it names. Any other `node_modules` may be a test's fixture. */
+  const installsOf = memoized((folder): Install[] =>
+    installsAround(folder).filter(({ project, lists }) => {
+      const workspace = relative(project, folder);
+      const mentions = [`"${workspace}"`, `"${workspace}/node_modules`, ` ${workspace}:`, `workspace:${workspace}"`];
+      return workspace === '' || lists.some((text) => mentions.some((mention) => text.includes(mention)));
+    }),
+  );
 
   const hasManifest = memoized((folder) => entryAt(join(checkout, folder, 'package.json')) !== undefined);
 
   function follows({ folder, stats }: PackageFile): boolean {
     if (!hasManifest(folder)) return false;
-    const installs = installsAround(dirname(folder.slice(0, folder.indexOf('node_modules/') + 1)));
+    const installs = installsOf(dirname(folder.slice(0, folder.indexOf('node_modules/') + 1)));
     const names = [...folder.matchAll(/node_modules\/((?:@[^/]+\/)?[^/.][^/]*)/g)].map(([, name = '']) => name);
     if (!installs.some((install) => names.some((name) => install.names.has(name)))) return false;
     // Bun keeps no record.
