@@ -33,6 +33,29 @@ test('such a value outlives the end of an adoption', async () => {
   expect(read(path, '.env.test')).toBe(original);
 });
 
+test('such a value outlives a step of the recovery', async () => {
+  const setup = ['cp .env.example .env'];
+  const box = await shop({ 'isolation.yaml': { ...profile, setup } });
+  await box.commit(box.main, { '.gitignore': '.env\n', '.env.example': 'API_URL=\n' });
+  await box.git(box.main, 'push', '--quiet', 'origin', 'main');
+  write((await box.up('fix')).path, { '.env': `${typed}\n` });
+  await box.down('fix');
+
+  expect((await box.recover('fix')).notices.join()).toContain('has changed .env');
+});
+
+test('an edited env file that comes back with new ports leaves no save behind', async () => {
+  const box = await shop({ 'isolation.yaml': profile });
+  write(box.main, { '.env': 'PORT=3000\nAPI_URL=http://main\n' });
+  const { path } = await box.up('fix');
+  write(path, { '.env': `${read(path, '.env')}${typed}\n` });
+  await box.down('fix');
+
+  await box.recover('fix');
+  expect(read(path, '.env')).toContain(typed);
+  expect(await box.saved()).toEqual([]);
+});
+
 test('a fixture with the name of a package is saved after a later install, and a workspace’s package is not', async () => {
   const box = await shop({ '.gitignore': '.env*\nnode_modules\n' });
   const { path } = await box.up('fix');

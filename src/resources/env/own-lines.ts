@@ -29,10 +29,17 @@ function ownLines(task: TaskRecord, text: string, keys = keysOf(task)): string[]
   return rest.split('\n').flatMap((line) => line.replace(/^\s*export\b/, '').trim() || []);
 }
 
-/** Whether `after` still has each line of a person's that `before` had. */
-export function keepsOwnLines(task: TaskRecord, before: string, after: string): boolean {
-  const present = new Set(ownLines(task, after));
-  return ownLines(task, before).every((line) => present.has(line) || present.has(`# ${line}`));
+/** Whether `after` still has each line of a person's that `before` had. With the `envCopies` of its time, typed values count. */
+export function keepsOwnLines(
+  task: TaskRecord,
+  before: string,
+  after: string,
+  envCopies?: TaskRecord['envCopies'],
+): boolean {
+  const linesOf = (text: string): string[] =>
+    envCopies ? ownLines({ ...task, envCopies }, text, []) : ownLines(task, text);
+  const present = new Set(linesOf(after));
+  return linesOf(before).every((line) => present.has(line) || present.has(`# ${line}`));
 }
 
 /** Whether `current` is `original` with no changes but the task's. */

@@ -26,7 +26,7 @@ export function overwrittenFiles(task: TaskRecord, saved: SavedRecord): Overwrit
     if (old.isSymbolicLink()) return !now?.isSymbolicLink() || readlinkSync(from) !== readlinkSync(to);
     if (path in saved.envFiles && saved.envFiles[path] === hash(smallText(from))) return false;
     if (!now?.isFile()) return true;
-    if (path in task.envFiles) return !keepsOwnLines(task, smallText(from), smallText(to));
+    if (path in task.envFiles) return !keepsOwnLines(task, smallText(from), smallText(to), saved.envCopies);
     if (old.size !== now.size) return true;
     // A restored file has its old time, so a large one need not be read.
     return Math.abs(old.mtimeMs - now.mtimeMs) > 1 && !readFileSync(from).equals(readFileSync(to));
