@@ -56,8 +56,7 @@ function burstFinder(files: PackageFile[]): (path: string) => boolean {
 
 interface Install {
   project: string;
-  /** The texts of its records and lockfiles, and the words in them. */
-  lists: string[];
+  texts: string[];
   names: Set<string>;
   endedAt: number;
 }
@@ -74,18 +73,18 @@ export function laterInstalls(checkout: string, files: () => PackageFile[]): Lat
   const installsAround = memoized((project): Install[] => {
     const present = (paths: string[]): string[] =>
       paths.map((path) => join(checkout, project, path)).filter((path) => entryAt(path)?.isFile());
-    const lists = present([...records, ...lockfileNames]).map((path) => readFileSync(path, 'utf8'));
+    const texts = present([...records, ...lockfileNames]).map((path) => readFileSync(path, 'utf8'));
     const endedAt = Math.max(0, ...present(records).map((path) => entryAt(path)?.mtimeMs ?? 0));
-    const names = new Set(lists.flatMap((text) => text.match(/(@[\w.-]+\/)?[\w.-]+/g) ?? []));
-    return [{ project, lists, endedAt, names }, ...(project === '.' ? [] : installsAround(dirname(project)))];
+    const names = new Set(texts.flatMap((text) => text.match(/(@[\w.-]+\/)?[\w.-]+/g) ?? []));
+    return [{ project, texts, endedAt, names }, ...(project === '.' ? [] : installsAround(dirname(project)))];
   });
 
   /** An install fills its own project and the workspaces that it names. Any other `node_modules` may be a test's fixture. */
   const installsOf = memoized((folder): Install[] =>
-    installsAround(folder).filter(({ project, lists }) => {
+    installsAround(folder).filter(({ project, texts }) => {
       const workspace = relative(project, folder);
       const mentions = [`"${workspace}"`, `"${workspace}/node_modules`, ` ${workspace}:`, `workspace:${workspace}"`];
-      return workspace === '' || lists.some((text) => mentions.some((mention) => text.includes(mention)));
+      return workspace === '' || texts.some((text) => mentions.some((mention) => text.includes(mention)));
     }),
   );
 
