@@ -73,6 +73,19 @@ test('`pg` and SQL are in the Postgres engine alone, which only the list of engi
   expect(importers(engine)).toEqual(['resources/databases/engines/index.ts']);
 });
 
+test('only the list of ecosystems imports one, besides the code that reads projects', () => {
+  const list = 'resources/dependencies/ecosystems/';
+  const folders = readdirSync(join(project, 'src', list)).filter((name) => name !== 'index.ts');
+  expect(folders).toContain('node');
+  for (const name of folders) {
+    const outside = importers(`${list}${name}/`).filter((file) => !file.startsWith('init/'));
+    expect(outside, name).toEqual([`${list}index.ts`]);
+  }
+  const naming = filesWith(/^(?!\s*(\/\/|\/?\*)).*(node_modules|package\\?\.json|venv|lock\\?\.yaml)/m);
+  expect(naming).toContain(`${list}node/ecosystem.ts`);
+  expect(naming.filter((file) => /^(lifecycle|spares|steps|workspace)\//.test(file))).toEqual([]);
+});
+
 test('the lifecycle names no resource outside its registry', () => {
   const folders = readdirSync(join(project, 'src/resources'));
   const names = new RegExp(

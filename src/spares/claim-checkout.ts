@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { lockfileNames } from '../resources/dependencies/ecosystems/node/managers.js';
-import { hasSameValues, wouldNotice } from '../resources/dependencies/ecosystems/node/reads.js';
+import { lockfileNames, pathPattern } from '../resources/dependencies/ecosystems/index.js';
+import { hasSameValues, wouldNotice } from '../resources/dependencies/reads.js';
 import { relocate } from '../resources/dependencies/relocate.js';
 import { environmentFor } from '../resources/env/inherited.js';
 import { entryAt } from '../system/files.js';
@@ -16,12 +16,8 @@ import { keyOf } from './spec.js';
 /** Held while a spare changes hands: to a task, or to the trash. */
 export const handoverLock = (repoId: string): string => repoFolder(repoId, 'handover.lock');
 
-/** Files whose change reaches beyond themselves: into the install, or into how other files are checked out. */
-const farReaching =
-  /(^|\/)(package\.json|pnpm-workspace\.yaml|\.(npmrc|yarnrc|pnpmfile|gitattributes|gitmodules|nvmrc|node-version|tool-versions)[^/]*|bunfig\.toml|[^/]+\.(patch|prisma|tgz))$/;
-
-/** What the install script of a dependency is likely to read. */
-const toolSettings = /^[^/]+\.config\.\w+$/;
+/** Files whose change reaches beyond themselves: into how other files are checked out, or into the install. */
+const farReaching = [/(^|\/)\.(gitattributes|gitmodules|tool-versions)[^/]*$/, pathPattern('farReaching')];
 
 /** Whether a checkout of `commit` can be had by changing some files of the spare's, which beats starting over. */
 export async function canReach(repo: Repo, spare: SpareCheckout, commit: string): Promise<boolean> {
@@ -30,7 +26,7 @@ export async function canReach(repo: Repo, spare: SpareCheckout, commit: string)
   const { status, stdout } = await tryGit(repo.path, ['diff-tree', '-r', '-z', '--name-status', spare.commit, commit]);
   const named = [...lockfileNames, ...(spare.install?.commands ?? [])];
   const isFarReaching = (path: string): boolean =>
-    farReaching.test(path) || toolSettings.test(path) || named.includes(path);
+    farReaching.some((files) => files.test(path)) || named.includes(path);
   const reads = spare.install?.reads;
   const changes = fields(stdout);
   const matters = (path: string, index: number): boolean =>

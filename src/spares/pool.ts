@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { codeOf, messageOf } from '../errors.js';
 import type { Progress } from '../progress.js';
-import { hasSameValues } from '../resources/dependencies/ecosystems/node/reads.js';
+import { hasSameValues } from '../resources/dependencies/reads.js';
 import { environmentFor } from '../resources/env/inherited.js';
 import { entryAt } from '../system/files.js';
 import { ifUnlocked } from '../task/locks.js';

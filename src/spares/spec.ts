@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { referencesIn } from '../profile/references.js';
 import { type Profile, profileSchema } from '../profile/schema.js';
 import type { Progress } from '../progress.js';
-import { nodeToolFiles } from '../resources/dependencies/ecosystems/node/managers.js';
+import { ecosystems } from '../resources/dependencies/ecosystems/index.js';
 import { blockedValue } from '../resources/env/connections.js';
 import { environmentFor } from '../resources/env/inherited.js';
 import { type Variables, without } from '../system/environment.js';
@@ -47,13 +47,14 @@ export function spareEnvironment(checkout: Checkout): Variables {
 export function keyOf({ gitDir }: Repo, spec: SpareSpec, taskPath: string): string {
   const checkout = spareCheckout(spec, taskPath);
   const env = environmentFor(checkout);
+  const installers = ecosystems.flatMap(({ ahead }) => ahead ?? []);
   const isSetting = (key: string): boolean =>
-    isShellState(key) || /^(p?npm_config_(?!user_agent)|YARN_|BUN_|HOME$|CI$)/i.test(key);
+    isShellState(key) || /^(HOME|CI)$/i.test(key) || installers.some(({ settings }) => settings.test(key));
   const variables = Object.entries(without(env, (key) => !isSetting(key))).sort();
   const config = env.XDG_CONFIG_HOME || '~/.config';
   const gitFiles = ['~/.gitconfig', `${config}/git/config`, `${config}/git/attributes`];
-  const nodeFiles = nodeToolFiles(env.PATH?.replace(/^[^:]*:/, ''), config);
-  const versions = [...nodeFiles, ...gitFiles, join(gitDir, 'info/attributes')].map((path) => {
+  const tools = installers.flatMap(({ toolFiles }) => toolFiles(env.PATH?.replace(/^[^:]*:/, ''), config));
+  const versions = [...tools, ...gitFiles, join(gitDir, 'info/attributes')].map((path) => {
     const real = path && realPath(resolveUserPath('/', path));
     return real && [real, entryAt(real)?.mtimeMs];
   });

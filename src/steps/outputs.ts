@@ -1,10 +1,9 @@
 // What steps made, and whether it is still there and up to date.
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { entryAt, ifPresent, namesIn } from '../system/files.js';
-import { hash } from '../system/hash.js';
+import { ifPresent, namesIn } from '../system/files.js';
 import { fingerprint, matching } from '../system/inputs.js';
-import type { StepResult, TaskRecord } from '../task/record.js';
+import type { StepResult } from '../task/record.js';
 import type { TaskContext } from '../task/tasks.js';
 
 /** An empty folder holds nothing that a step made. */
@@ -25,20 +24,6 @@ export async function missingAmong(checkout: string, outputs: string[] = []): Pr
 export async function presentAmong(checkout: string, outputs: string[] = []): Promise<string[]> {
   const missing = await missingAmong(checkout, outputs);
   return outputs.filter((output) => !missing.includes(output));
-}
-
-/** Changes when an install's folders are made anew, as by an `npm ci` of the user's, and not when they are added to. */
-export function birthOf(checkout: string, outputs: string[] = []): string {
-  const roots = outputs.filter((path) => /(^|\/)(node_modules|\.pnpm|\.package-lock\.json|\.?venv)$/.test(path));
-  return hash(roots.map((path) => entryAt(join(checkout, path))?.birthtimeMs));
-}
-
-/** A step may prune or redo what earlier ones made. That is how the profile builds a task, and calls for no rerun. */
-export async function acceptOutputs(task: TaskRecord, earlier: StepResult[]): Promise<void> {
-  for (const done of earlier) {
-    done.outputs = await presentAmong(task.worktree.path, done.outputs);
-    done.birth &&= birthOf(task.worktree.path, done.outputs);
-  }
 }
 
 /** Why a step's result no longer fits the checkout, if it does not. */

@@ -9,6 +9,8 @@ export function attempt<T>(action: () => T): T | undefined {
   }
 }
 
+export const succeeds = (action: () => unknown): boolean => attempt(() => [action()]) !== undefined;
+
 /** Undefined for text that is not JSON of that shape. A byte-order mark is ignored. */
 export const tryJson = <T>(text: string | null | undefined, schema: { parse(value: unknown): T }): T | undefined =>
   attempt(() => schema.parse(JSON.parse(text?.trim() ?? '')));

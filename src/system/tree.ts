@@ -1,5 +1,7 @@
 import fs from 'node:fs';
+import { dirname } from 'node:path';
 import { IsolateError } from '../errors.js';
+import { succeeds } from './attempt.js';
 import { entryAt, ifPresent } from './files.js';
 import { runProgram } from './program.js';
 
@@ -45,6 +47,16 @@ export function* walk(
   }
 }
 
+/** Every folder that these relative paths are in, at any depth. */
+export function foldersOf(paths: string[]): Set<string> {
+  const folders = new Set<string>();
+  for (const path of paths) {
+    for (let folder = dirname(path); folder !== '.' && !folders.has(folder); folder = dirname(folder))
+      folders.add(folder);
+  }
+  return folders;
+}
+
 /** Sockets and pipes hold nothing. */
 export const holdsData = ({ stats }: TreeEntry): boolean => stats.isFile() || stats.isSymbolicLink();
 
@@ -86,7 +98,7 @@ export function copyEntry(from: string, to: string, entry: TreeEntry, { link, to
     return 0;
   }
   if (stats.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(source, 'buffer'), target);
-  else if (!(link && stats.nlink === 1 && tryLink(source, target))) {
+  else if (!(link && stats.nlink === 1 && succeeds(() => fs.linkSync(source, target)))) {
     copyFile(source, target, stats);
     if (!touch) fs.utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
   }
@@ -105,15 +117,6 @@ function copyFile(source: Buffer, target: Buffer, { size, mode }: fs.Stats): voi
     fs.fchmodSync(file, mode);
   } finally {
     fs.closeSync(file);
-  }
-}
-
-function tryLink(source: Buffer, target: Buffer): boolean {
-  try {
-    fs.linkSync(source, target);
-    return true;
-  } catch {
-    return false;
   }
 }
 

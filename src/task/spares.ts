@@ -60,6 +60,7 @@ const databasesSchema = z.object({ ...common, kind: z.literal('databases'), spec
 const spareSchema = z.union([checkoutSchema, databasesSchema]);
 
 export type SpareCheckout = z.output<typeof checkoutSchema>;
+export type SpareInstall = NonNullable<SpareCheckout['install']>;
 export type InstallReads = z.output<typeof readsSchema>;
 export type SpareDatabases = z.output<typeof databasesSchema>;
 export type Spare = SpareCheckout | SpareDatabases;
@@ -82,6 +83,7 @@ export const isFresh = (spare: Spare): boolean =>
 export const saveSpare = (repoId: string, spare: Spare): void => writeState(sparePath(repoId, spare.id), spare);
 export const forgetSpare = (repoId: string, spare: Spare): void => rmSync(sparePath(repoId, spare.id), { force: true });
 
+/** This name, and that of the pool's lock, are shared with earlier releases. */
 const databaseSpecPath = (repoId: string): string => repoFolder(repoId, 'wish.json');
 
 /** What the last task from the base needed, which the next is likely to need too. */

@@ -2,9 +2,10 @@
 
 import fs from 'node:fs';
 import { codeOf } from '../errors.js';
-import { isInPackages } from '../resources/dependencies/ecosystems/node/installed.js';
+import { isInPackages } from '../resources/dependencies/disposable.js';
 import { smallText } from '../resources/env/files.js';
 import { keepsOwnLines } from '../resources/env/own-lines.js';
+import { succeeds } from '../system/attempt.js';
 import { randomId } from '../system/hash.js';
 import { isCopiedTo, pathIn, type TreeEntry, treeEntry, walk } from '../system/tree.js';
 import { adminFolder } from '../task/location.js';
@@ -97,10 +98,6 @@ function despiteVanishing<T>(look: () => Promise<T>, retries = 3): Promise<T> {
 function isClosedToUs(checkout: string, entry: TreeEntry): boolean {
   const { stats } = entry;
   if (stats.uid === process.getuid?.() || stats.isSymbolicLink()) return false;
-  try {
-    fs.accessSync(pathIn(checkout, entry), fs.constants.R_OK | (stats.isDirectory() ? fs.constants.X_OK : 0));
-    return false;
-  } catch {
-    return true;
-  }
+  const mode = fs.constants.R_OK | (stats.isDirectory() ? fs.constants.X_OK : 0);
+  return !succeeds(() => fs.accessSync(pathIn(checkout, entry), mode));
 }

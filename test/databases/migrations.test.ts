@@ -115,7 +115,7 @@ test('a migration that fails on a schema changed by hand is rebuilt, and one tha
   expect(await items(url)).toEqual(['mine']);
 });
 
-test('a command that keeps no ledger is run from nothing, for a template and when it fails in place', async () => {
+test('a command that keeps no migrations table is run from nothing, for a template and when it fails in place', async () => {
   const { box, repo, up, expectNothingLeft } = await shop(withoutRoles, undefined, (migrate) => ({
     files: sqlScript,
     profile: { databases: { main: { migrate: { ...migrate, run: 'node sql.cjs "$(cat migrations/*)"' } } } },

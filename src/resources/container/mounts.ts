@@ -1,15 +1,13 @@
 import { mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { join } from 'node:path';
 import type { MountSettings } from 'dockerode';
 import { entryAt, readText } from '../../system/files.js';
 import { askGit, fields } from '../../system/git.js';
-import { runProgram } from '../../system/program.js';
 import { writeWhole } from '../../system/write.js';
 import { type TaskContext, taskFolder } from '../../task/tasks.js';
 import { valuesOf } from '../../task/values.js';
-import { detectProject } from '../dependencies/ecosystems/node/managers.js';
-import { storeVariables } from '../dependencies/ecosystems/node/settings.js';
+import { ecosystems, storeOf } from '../dependencies/ecosystems/index.js';
 import type { DockerContext } from '../docker-project/names.js';
 
 export const innerHome = '/home/isolate';
@@ -28,22 +26,12 @@ export function mountsOf({ repo, task, docker }: DockerContext): MountSettings[]
   ];
 }
 
-/** The store that pnpm uses for this task on the machine, or would use if it were installed. */
+/** The store of packages that the task would use on the machine. */
 export async function provideStore({ task }: TaskContext): Promise<string | undefined> {
-  let store = storeVariables(task, valuesOf(task)).pnpm_config_store_dir;
-  if (!store && detectProject(task.worktree.path)?.manager !== 'pnpm') return undefined;
-  if (!store) {
-    const { stdout } = await runProgram('pnpm', ['store', 'path'], { cwd: task.worktree.path });
-    const versioned = stdout.trim().split('\n').at(-1) ?? '';
-    store = isAbsolute(versioned) ? dirname(versioned) : join(pnpmHome(), 'store');
-  }
-  mkdirSync(store, { recursive: true });
-  return store;
-}
-
-function pnpmHome(): string {
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library' : '.local/share');
-  return process.env.PNPM_HOME || join(process.env.XDG_DATA_HOME || usual, 'pnpm');
+  let path = storeOf(task, valuesOf(task));
+  for (const { store } of ecosystems) path ||= await store?.find(task.worktree.path);
+  if (path) mkdirSync(path, { recursive: true });
+  return path;
 }
 
 /** Gives the container's user what commits and installs need: the user's name, and the registries of `~/.npmrc`. */

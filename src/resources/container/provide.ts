@@ -24,7 +24,7 @@ import { innerPorts, isLoopback, machineName } from '../../task/endpoints.js';
 import { tagFor } from '../../task/processes/tags.js';
 import { saveTask } from '../../task/tasks.js';
 import { hostOf, valuesOf } from '../../task/values.js';
-import { pnpmSetting } from '../dependencies/ecosystems/node/settings.js';
+import { storeVariables } from '../dependencies/ecosystems/index.js';
 import { type DockerContext, labelsFor, nameOf, taskLabel } from '../docker-project/names.js';
 import { ensureNetwork, type Network } from '../docker-project/network.js';
 import { innerHome, mountsOf, prepareHome, provideStore } from './mounts.js';
@@ -79,11 +79,7 @@ function settingsOf(context: DockerContext, network: Network, user: string[], is
   );
   // An engine in a virtual machine knows the machine's name, and takes it to the machine's loopback.
   const names = [...(isNative ? [machineName] : []), ...(isLoopback(hostOf(task)) ? [] : [hostOf(task)])];
-  const variables = {
-    HOME: innerHome,
-    COREPACK_ENABLE_DOWNLOAD_PROMPT: '0',
-    ...(docker.store && pnpmSetting('store_dir', docker.store)),
-  };
+  const variables = { HOME: innerHome, COREPACK_ENABLE_DOWNLOAD_PROMPT: '0', ...storeVariables(docker.store) };
   return {
     name: nameOf(docker, 'container'),
     Image: docker.image,

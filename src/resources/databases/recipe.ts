@@ -3,7 +3,7 @@ import type { Step } from '../../profile/schema.js';
 import { measure } from '../../steps/step.js';
 import { hash } from '../../system/hash.js';
 import { fingerprint } from '../../system/inputs.js';
-import { lockfileNames } from '../dependencies/ecosystems/node/managers.js';
+import { lockfileNames } from '../dependencies/ecosystems/index.js';
 import { applyStep, type DatabaseStep } from './apply-step.js';
 import { editionOf } from './cache-records.js';
 import type { DatabaseContext } from './context.js';

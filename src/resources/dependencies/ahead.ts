@@ -3,10 +3,15 @@ import { attempt } from '../../system/attempt.js';
 import type { Variables } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
 import type { Checkout } from '../../task/record.js';
-import type { ListTracked } from './ecosystem.js';
-import { type Installed, installNodeAhead } from './ecosystems/node/install-ahead.js';
+import type { SpareCheckout } from '../../task/spares.js';
+import { type ListTracked, UnfitInstall } from './ecosystem.js';
+import { ecosystems } from './ecosystems/index.js';
 import { digestOf, installFiles } from './files.js';
 import { installsOf } from './install.js';
+import { scanCheckout } from './relocate.js';
+import { copyInPlace, findSharing } from './sharing.js';
+
+type Installed = Pick<SpareCheckout, 'bytes' | 'install'> | undefined;
 
 /** Installs in a spare, where that gives what an install in the task would. */
 export async function installAhead(checkout: Checkout, env: Variables, listTracked: ListTracked): Promise<Installed> {
@@ -16,5 +21,14 @@ export async function installAhead(checkout: Checkout, env: Variables, listTrack
   const [install] = installs;
   if (install?.cwd !== '.' || install.inputs || entryAt(join(path, '.gitmodules'))) return undefined;
   const { inputs } = await installFiles(path, install, installs, listTracked);
-  return installNodeAhead(checkout, { install, inputs, env, listTracked, digest: () => digestOf(path, inputs) });
+  const startedAt = Date.now();
+  const { ahead } = ecosystems.find(({ installers }) => installers.test(install.run)) ?? {};
+  const installed = await ahead?.install(checkout, { install, inputs, env, listTracked });
+  if (!installed) return undefined;
+  if (install.isPrivate) copyInPlace(path, findSharing(path).files);
+  const { bytes, files, filesWithAbsolutePath, unrelocatablePath } = scanCheckout(path, startedAt);
+  if (unrelocatablePath) throw new UnfitInstall(`${unrelocatablePath} is tied to where it was installed`);
+  const { readsOf, ...rest } = installed;
+  const contents = digestOf(path, inputs);
+  return { bytes, install: { ...rest, filesWithAbsolutePath, reads: readsOf(files), contents } };
 }

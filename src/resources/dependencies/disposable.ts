@@ -1,26 +1,18 @@
 import { dirname, join } from 'node:path';
-import { entryAt, readLine } from '../../system/files.js';
+import { entryAt, pathsIn, readLine } from '../../system/files.js';
 import { memoized } from '../../system/memoized.js';
 import { draftSuffix } from '../../system/write.js';
-import { isInPackages } from './ecosystems/node/installed.js';
+import type { Ecosystem } from './ecosystem.js';
+import { ecosystems, packageFolderOf, pathPattern } from './ecosystems/index.js';
 
-const toolFolders = [
-  ...['next', 'nuxt', 'output/(server|public)', 'nitro', 'svelte-kit', 'astro', 'angular', 'react-router'],
-  ...['turbo', 'nx', 'vite', 'swc', 'parcel-cache', 'sass-cache', 'wrangler/tmp', 'nyc_output', 'husky/_'],
-  ...['pnpm-store', 'yarn/cache', 'pytest_cache', 'mypy_cache', 'ruff_cache', 'docusaurus'],
-];
-const amongPackages = ['cache', 'tmp', 'vite[\\w-]*', 'prisma'];
+const [packages, caches] = [pathPattern('packages'), pathPattern('caches')];
 
-/** `dist` and `build` are not here: people keep things of their own in folders of those names. */
-const cacheFolders = new RegExp(
-  `(^|/)(\\.(${toolFolders.join('|')})|node_modules/\\.(${amongPackages.join('|')})|__pycache__|tmp/cache)(/|$)`,
-);
-const cacheFiles = /(^|\/)(next-env\.d\.ts|\.eslintcache|install-state\.gz|\.pnp\.[\w.]+)$|\btsbuildinfo(\.json)?$/;
+export const isInPackages = (path: string): boolean => packages.test(path);
 
 /** Half a file of ours, or the one that the Finder leaves in each folder that it shows. */
 export const isLitter = (path: string): boolean => path.endsWith(draftSuffix) || /(^|\/)\.DS_Store$/.test(path);
 
-export const isCache = (path: string): boolean => isLitter(path) || cacheFolders.test(path) || cacheFiles.test(path);
+export const isCache = (path: string): boolean => isLitter(path) || caches.test(path);
 
 /** Whether an ignored path is where an install or a build puts what it makes again. */
 export const isDisposable = (path: string): boolean => isInPackages(path) || isCache(path);
@@ -28,10 +20,7 @@ export const isDisposable = (path: string): boolean => isInPackages(path) || isC
 /** How a tool says that a folder is its cache: https://bford.info/cachedir/ */
 const cacheSignature = 'Signature: 8a477f597d28d172789f06886806bc55';
 
-/** What Python puts in a virtual environment. People keep other things there, and pip its editable clones. */
-const venvParts = /^((bin|lib|lib64|include|share|etc|man)(\/|$)|(pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock)$)/;
-
-export type Area = { kind: 'cache' | 'venv'; folder: string };
+export type Area = { kind: 'cache' | 'environment'; folder: string; ecosystem?: Ecosystem };
 
 /** Gives the cache or the virtual environment that a path is part of. */
 export function areaFinder(checkout: string): (path: string) => Area | undefined {
@@ -39,12 +28,35 @@ export function areaFinder(checkout: string): (path: string) => Area | undefined
     if (folder === '.') return undefined;
     const [outer, tag] = [areaOf(dirname(folder)), join(checkout, folder, 'CACHEDIR.TAG')];
     if (outer || !entryAt(join(checkout, folder))?.isDirectory()) return outer;
-    if (entryAt(join(checkout, folder, 'pyvenv.cfg'))) return { kind: 'venv', folder };
+    const ecosystem = ecosystems.find(
+      ({ environment }) => environment && entryAt(join(checkout, folder, environment.marker)),
+    );
+    if (ecosystem) return { kind: 'environment', folder, ecosystem };
     return entryAt(tag)?.isFile() && readLine(tag)?.startsWith(cacheSignature) ? { kind: 'cache', folder } : undefined;
   });
   return (path) => {
     if (isCache(path)) return { kind: 'cache', folder: dirname(path) };
     const area = areaOf(dirname(path));
-    return area?.kind === 'venv' && !venvParts.test(path.slice(area.folder.length + 1)) ? undefined : area;
+    return area?.ecosystem?.environment?.parts.test(path.slice(area.folder.length + 1)) === false ? undefined : area;
+  };
+}
+
+function holdsOnlyLinks(path: string): boolean {
+  const entry = entryAt(path);
+  return entry?.isDirectory() ? pathsIn(path).every(holdsOnlyLinks) : entry?.isSymbolicLink() === true;
+}
+
+/** Gives the folder of packages that an untracked path is in, if an install made that. Each is looked at once. */
+export function installFinder(checkout: string): (path: string) => string | undefined {
+  const isInstalled = memoized((path) => {
+    const [{ manifest = '', marks = [] } = {}, folder] = [packageFolderOf(path), join(checkout, path)];
+    if (dirname(path) === '.') return true;
+    // Tests keep hand-written packages in folders of this name, beside a manifest too.
+    if (!entryAt(join(folder, '..', manifest))) return false;
+    return marks.some((mark) => entryAt(join(folder, mark))) || holdsOnlyLinks(folder);
+  });
+  return (path) => {
+    const folder = packageFolderOf(path)?.path;
+    return folder && isInstalled(folder) ? folder : undefined;
   };
 }

@@ -1,14 +1,17 @@
 // Which files an install reads and makes, where the profile does not say.
 import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { birthOf, whyStale } from '../../steps/outputs.js';
+import { presentAmong, whyStale } from '../../steps/outputs.js';
 import { entryAt, ifPresent, isWithin, namesIn } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
-import type { StepResult } from '../../task/record.js';
+import type { StepResult, TaskRecord } from '../../task/record.js';
 import type { Install, InstallFiles, ListTracked } from './ecosystem.js';
-import { ecosystems } from './ecosystems/index.js';
+import { ecosystems, packageFolderOf, pathPattern } from './ecosystems/index.js';
 
-const notInstalled = /(^|\/)(node_modules|_*fixtures_*|testdata)\//;
+const remade = pathPattern('remade');
+
+const mayBeProject = (folder: string): boolean =>
+  !/(^|\/)(_*fixtures_*|testdata)(\/|$)/.test(folder) && !packageFolderOf(folder);
 
 /** `others` are the task's other installs, whose folders are left out. */
 export async function installFiles(
@@ -24,7 +27,7 @@ export async function installFiles(
 
   const words = (run.match(/[\w@+./-]+/g) ?? []).filter((word) => !/^[-/]/.test(word)).map((word) => join(cwd, word));
   const kindOf = (path: string) => (isWithin('.', path) ? entryAt(join(checkout, path)) : undefined);
-  const namedFolders = words.filter((path) => kindOf(path)?.isDirectory() && !notInstalled.test(`${path}/`));
+  const namedFolders = words.filter((path) => kindOf(path)?.isDirectory() && mayBeProject(path));
   const namedFiles = words.filter((path) => kindOf(path)?.isFile());
   const pathspecs = [
     ...names.map((name) => `:(glob)**/${name}${name.endsWith('patches') ? '/*.patch' : ''}`),
@@ -32,7 +35,7 @@ export async function installFiles(
   ];
   const elsewhere = others.map((other) => other.cwd).filter((folder) => !isWithin(folder, cwd));
   const isOwn = (path: string): boolean =>
-    isWithin(cwd, path) && !notInstalled.test(path) && !elsewhere.some((folder) => isWithin(folder, path));
+    isWithin(cwd, path) && mayBeProject(dirname(path)) && !elsewhere.some((folder) => isWithin(folder, path));
   const listed = pathspecs.length > 0 ? await listTracked(pathspecs) : [];
   const tracked = listed.filter((path) => namedFiles.includes(path) || isOwn(path));
 
@@ -64,6 +67,20 @@ export function digestOf(checkout: string, inputs: string[]): string {
   };
   // A patch may be listed by itself as well as by its folder.
   return hash([...new Set(inputs.flatMap(hashesAt).map(String))].sort());
+}
+
+/** Changes when an install's folders are made anew, as by an `npm ci` of the user's, and not when they are added to. */
+export function birthOf(checkout: string, outputs: string[] = []): string {
+  const roots = outputs.filter((path) => remade.test(path));
+  return hash(roots.map((path) => entryAt(join(checkout, path))?.birthtimeMs));
+}
+
+/** A step may prune or redo what earlier ones made. That is how the profile builds a task, and calls for no rerun. */
+export async function acceptOutputs(task: TaskRecord, earlier: StepResult[]): Promise<void> {
+  for (const done of earlier) {
+    done.outputs = await presentAmong(task.worktree.path, done.outputs);
+    done.birth &&= birthOf(task.worktree.path, done.outputs);
+  }
 }
 
 export async function whyInstallIsStale(checkout: string, done: StepResult): Promise<string | undefined> {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { acceptOutputs, birthOf, presentAmong } from '../../steps/outputs.js';
+import { presentAmong } from '../../steps/outputs.js';
 import { forgetOthers, idsOf, isCurrent, keptOutputs, measure, resultOf, runStep } from '../../steps/step.js';
 import { without } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
@@ -11,9 +11,8 @@ import { isShellState } from '../../task/shell-state.js';
 import { saveTask } from '../../task/tasks.js';
 import { valuesOf } from '../../task/values.js';
 import type { InstallHooks, PlannedInstall } from './ecosystem.js';
-import { ecosystems } from './ecosystems/index.js';
-import { storeVariables } from './ecosystems/node/settings.js';
-import { digestOf, installFiles } from './files.js';
+import { ecosystems, storeOf, storeVariables } from './ecosystems/index.js';
+import { acceptOutputs, birthOf, digestOf, installFiles } from './files.js';
 import { installsOf } from './install.js';
 
 /** Runs each install that is behind what it is made from. */
@@ -88,13 +87,13 @@ async function provide(context: UpContext, install: PlannedInstall, { all, hooks
 
 async function measureInstall(task: TaskRecord, install: PlannedInstall): Promise<StepResult> {
   const { env, container } = task.profile;
-  const files = install.files.inputs;
+  const [files, store] = [install.files.inputs, storeOf(task, valuesOf(task))];
   const result = resultOf(await measure(task, install.name, install), {
     command: install.run,
     files: digestOf(task.worktree.path, files),
-    platform: [storeVariables(task, valuesOf(task)), container ? task.docker?.image : process.versions.modules],
+    platform: [storeVariables(store), container ? task.docker?.image : process.versions.modules],
     settings: [install.isPrivate, install.outputs],
-    variables: without(env, (name) => !isShellState(name) && !/^(p?npm_config|yarn|bun|uv|pip|bundle)_/i.test(name)),
+    variables: without(env, (name) => !isShellState(name) && !ecosystems.some(({ settings }) => settings?.test(name))),
     after: install.after.map((id) => task.steps.install[id]?.runId),
   });
   return { ...result, files };

@@ -28,6 +28,8 @@ export const dependencies: Resource = {
     const reasons = await settleAll(Object.values(steps.install).map((done) => whyInstallIsStale(worktree.path, done)));
     return noteStale(context, 'dependencies', ...reasons);
   },
-  checkProject: async ({ profile, checkout }) =>
-    checkout ? (await import('./ecosystems/node/managers.js')).checkPackageManager(profile, checkout) : [],
+  async checkProject({ profile, checkout }) {
+    const { ecosystems } = await import('./ecosystems/index.js');
+    return checkout ? ecosystems.flatMap(({ check }) => check?.(profile, checkout) ?? []) : [];
+  },
 };

@@ -8,6 +8,7 @@ import { entryAt, ifPresent, isWithin, realPath } from '../../system/files.js';
 import { draftSuffix } from '../../system/write.js';
 import { saveTask, type TaskContext } from '../../task/tasks.js';
 import type { Install, PlannedInstall } from './ecosystem.js';
+import { packageFolderOf, pathPattern } from './ecosystems/index.js';
 
 /** Paths from the top of the checkout. */
 interface Sharing {
@@ -15,9 +16,12 @@ interface Sharing {
   files: string[];
   /** Links to another checkout's folders of packages. */
   links: string[];
-  /** Links into the global virtual store of pnpm or bun. */
+  /** Links into a package manager's store. */
   storeLinks: string[];
 }
+
+const [inPackages, inStore] = [pathPattern('linked'), pathPattern('stores')];
+const [commands, interpreters] = [pathPattern('commands'), pathPattern('interpreters')];
 
 /** `outputs` are more folders that installs fill, besides the usual ones. */
 export function findSharing(checkout: string, outputs: string[] = []): Sharing {
@@ -31,10 +35,10 @@ export function findSharing(checkout: string, outputs: string[] = []): Sharing {
     const target = resolve(root, dirname(path), fs.readlinkSync(join(root, path)));
     if (isWithin(root, join(realPath(dirname(target)), basename(target)))) return;
     const isWholeFolder = !isInstalled(dirname(path));
-    // The rest lead to a Python, or to a library's source as `link:` asks.
-    if (!isWholeFolder && (!inPackages.test(target) || /venv\/bin\//.test(path))) return;
-    if (/\/links\/.+\/node_modules\/|\/links\/[^/]+$/.test(target)) found.storeLinks.push(path);
-    else if (ifPresent(() => fs.statSync(target))?.isFile() && !path.includes('/.bin/')) found.files.push(path);
+    // The rest lead to an interpreter, or to a library's source as `link:` asks.
+    if (!isWholeFolder && (!inPackages.test(target) || interpreters.test(path))) return;
+    if (inStore.test(target)) found.storeLinks.push(path);
+    else if (ifPresent(() => fs.statSync(target))?.isFile() && !commands.test(path)) found.files.push(path);
     else found.links.push(path);
   }
 
@@ -71,25 +75,17 @@ export function copyInPlace(checkout: string, files: string[]): void {
   }
 }
 
-/** By these a package manager would call an install complete, and not put back what a removed link led to. */
-const installRecords = [
-  ...['.modules.yaml', '.pnpm/lock.yaml', '.pnpm-workspace-state.json', '.pnpm-workspace-state-v1.json'],
-  ...['.package-lock.json', '.yarn-integrity', '.yarn-state.yml'],
-];
-
 /** Removes the links themselves, and nothing that they lead to. */
 function removeLinks(checkout: string, cwd: string, links: string[]): void {
   for (const link of links) fs.unlinkSync(join(checkout, link));
-  const holed = links.flatMap((link) => /^(|.*?\/)node_modules(?=\/|$)/.exec(link)?.[0] ?? []);
-  for (const folder of new Set(holed.length > 0 ? [join(cwd, 'node_modules'), ...holed] : [])) {
-    for (const record of installRecords.map((name) => join(checkout, folder, name))) {
-      if (entryAt(record) && isWithin(realPath(checkout), realPath(dirname(record)))) fs.unlinkSync(record);
-    }
+  // With its records, a package manager would call the install complete, and not put back what a link led to.
+  const records = links
+    .flatMap((link) => packageFolderOf(link) ?? [])
+    .flatMap(({ name, path, records }) => records.flatMap((record) => [join(cwd, name, record), join(path, record)]));
+  for (const record of new Set(records.map((path) => join(checkout, path)))) {
+    if (entryAt(record) && isWithin(realPath(checkout), realPath(dirname(record)))) fs.unlinkSync(record);
   }
 }
-
-/** Matches a path that is a folder of installed packages, or lies in one. */
-const inPackages = /(^|\/)(node_modules|\.venv|venv|site-packages|vendor\/bundle)(\/|$)/;
 
 /**
  * Makes an install's packages the task's own: before it runs, so that it writes to nobody else's, and after, for a

@@ -8,6 +8,7 @@ import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { patternFor } from '../../task/excludes.js';
 import { isDisposable } from '../dependencies/disposable.js';
+import { packageFolderOf } from '../dependencies/ecosystems/index.js';
 import { copyWhole, envText, haveSameBytes, isEnvFile, isFile, isLocalEnvFile } from './files.js';
 import { isPackageSettings, isToolFile } from './tool-files.js';
 
@@ -74,7 +75,7 @@ async function matching(source: string, ignored: string[], wanted: string[]): Pr
   const patterns = wanted.map((pattern) => `--exclude=${pattern.trim().replace(/^\.\//, '/')}`);
   // Packages are installed, never copied, and a cache is searched only for a pattern that names it.
   const isWanted = (entry: string): boolean =>
-    !/(^|\/)node_modules(\/|$)/.test(entry) &&
+    !packageFolderOf(entry) &&
     (!isDisposable(entry) || patterns.some((pattern) => pattern.includes(entry.replace(/\/$/, ''))));
   const entries = patterns.length > 0 ? ignored.filter(isWanted) : [];
   const found = new Set<string>();

@@ -9,8 +9,7 @@ import type { Checkout, TaskRecord } from '../../task/record.js';
 import type { Command } from '../../task/resource.js';
 import { withoutShellState } from '../../task/shell-state.js';
 import { type Viewpoint, valuesOf } from '../../task/values.js';
-import { programFolders, toolVariables } from '../dependencies/ecosystems/index.js';
-import { withoutBuildCaches } from '../dependencies/ecosystems/node/settings.js';
+import { programFolders, variablesOfAll } from '../dependencies/ecosystems/index.js';
 import { hasBlockedHost } from './connections.js';
 import { replacementsFor } from './replacements.js';
 import { taskVariables } from './variables.js';
@@ -38,7 +37,8 @@ export function blockedInheritedKeys(task: TaskRecord): string[] {
 
 /** What a shell must set, over the caller's environment, to be in the task. */
 export function overridesFor(task: Checkout, viewpoint?: Viewpoint): Variables {
-  const overrides = { ...inheritedValues(task, viewpoint), ...toolVariables(task), ...taskVariables(task, viewpoint) };
+  const ofTools = variablesOfAll(({ variables }) => variables?.(task));
+  const overrides = { ...inheritedValues(task, viewpoint), ...ofTools, ...taskVariables(task, viewpoint) };
   return { ...overrides, [keysVariable]: Object.keys(overrides).join(',') };
 }
 
@@ -70,7 +70,8 @@ export function environmentFor(task: Checkout, viewpoint?: Viewpoint, isTyped = 
 
 /** Gives a command the task's variables, under those that it has of its own. */
 export function withVariables(task: Checkout, { role, viewpoint, skipsBuildCaches }: Command, launch: Launch): Launch {
-  const own = { ...(skipsBuildCaches && withoutBuildCaches(task)), ...launch.env };
+  const uncached = skipsBuildCaches && variablesOfAll(({ withoutBuildCaches }) => withoutBuildCaches?.(task));
+  const own = { ...uncached, ...launch.env };
   if (isInside(task, viewpoint)) return { ...launch, env: { ...overridesFor(task, viewpoint), ...own } };
   const base = environmentFor(task, viewpoint, role === 'exec' || role === 'shell');
   const { path } = task.worktree;

@@ -7,7 +7,7 @@ import { clientVariables, databaseUrls, mainKey } from '../../task/databases.js'
 import { composeVariables, isInside, urlFrom } from '../../task/endpoints.js';
 import type { Checkout } from '../../task/record.js';
 import { type Viewpoint, valuesOf } from '../../task/values.js';
-import { storeVariables } from '../dependencies/ecosystems/node/settings.js';
+import { storeOf, storeVariables } from '../dependencies/ecosystems/index.js';
 import { wholeConnections } from './whole-connections.js';
 
 /** The profile's `env`, with the defaults that make its ports and databases reachable. */
@@ -51,7 +51,7 @@ export function taskVariables(task: Checkout, viewpoint: Viewpoint = {}): Variab
   const logins = task.endpoints.filter(({ password }) => password);
   return {
     ...expandKnown(task.blocked, values),
-    ...storeVariables(task, values),
+    ...storeVariables(storeOf(task, values)),
     ...(database && clientVariables(urlFrom(isInside(task, viewpoint), viewpoint.database ?? database))),
     ...Object.fromEntries(logins.map(({ root, password }) => [serviceNamed(root)?.clientVariable, password])),
     ...composeVariables(task),

@@ -1,4 +1,3 @@
-import { acceptOutputs } from '../../steps/outputs.js';
 import {
   forgetOthers,
   idsOf,
@@ -12,6 +11,7 @@ import {
 import { randomId } from '../../system/hash.js';
 import type { ResourceContext } from '../../task/resource.js';
 import { saveTask } from '../../task/tasks.js';
+import { acceptOutputs } from '../dependencies/files.js';
 import { profileVariables } from '../env/variables.js';
 
 /** Runs each setup step that is behind its inputs, variables, outputs or an earlier step. */

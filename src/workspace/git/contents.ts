@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { messageOf } from '../../errors.js';
-import { areaFinder, isDisposable, isLitter } from '../../resources/dependencies/disposable.js';
-import { installFinder } from '../../resources/dependencies/ecosystems/node/installed.js';
+import { areaFinder, installFinder, isDisposable, isLitter } from '../../resources/dependencies/disposable.js';
 import { entryAt, namesIn } from '../../system/files.js';
+import { foldersOf } from '../../system/tree.js';
 import { linkedGitDir } from '../../task/location.js';
 import { changesIn } from './changes.js';
 import { hasMarker } from './history/git-folder.js';
@@ -71,15 +71,6 @@ export async function operationsIn(gitDir: string): Promise<string[]> {
 const isRepository = (folder: string): boolean => Boolean(linkedGitDir(folder) ?? entryAt(join(folder, '.git/HEAD')));
 
 const isOfWorktree = (gitDir: string): boolean => entryAt(join(gitDir, 'commondir')) !== undefined;
-
-function foldersOf(paths: string[]): Set<string> {
-  const folders = new Set<string>();
-  for (const path of paths) {
-    for (let folder = dirname(path); folder !== '.' && !folders.has(folder); folder = dirname(folder))
-      folders.add(folder);
-  }
-  return folders;
-}
 
 /** Looks through a worktree, its submodules and the repositories inside it. A check that fails counts as work. */
 export async function contentsOf(

@@ -1,7 +1,6 @@
 // Once a step has written to a person's file, its times are the step's. But a database that was migrated keeps its rows.
 import { dirname } from 'node:path';
-import { areaFinder } from '../../resources/dependencies/disposable.js';
-import { isInPackages } from '../../resources/dependencies/ecosystems/node/installed.js';
+import { areaFinder, isInPackages } from '../../resources/dependencies/disposable.js';
 import type { TaskRecord } from '../../task/record.js';
 import { saveTask } from '../../task/tasks.js';
 
@@ -11,7 +10,7 @@ export function noteEdited(task: TaskRecord, paths: string[]): void {
   if (paths.length === 0) return;
   const [all, areaOf] = [[...new Set([...(task.edited ?? []), ...paths])], areaFinder(task.worktree.path)];
   // A dependency's file counts only by its own name.
-  const named = new Set(all.filter((path) => isInPackages(path) || areaOf(path)?.kind === 'venv'));
+  const named = new Set(all.filter((path) => isInPackages(path) || areaOf(path)?.kind === 'environment'));
   let places = new Set(all.filter((path) => !named.has(path)));
   // Every command reads the record, so folders stand for a long list.
   while (places.size > listedLimit) places = new Set([...places].map((place) => dirname(place)));

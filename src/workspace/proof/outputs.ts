@@ -3,17 +3,18 @@
 
 import type { Stats } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { packageFolderOf } from '../../resources/dependencies/ecosystems/index.js';
 import { isEnvFile, smallText } from '../../resources/env/files.js';
 import { hashOfValue, variablesIn } from '../../resources/env/merge.js';
 import { isOnlyRewritten, withoutOurBlock } from '../../resources/env/own-lines.js';
 import { assignmentsIn } from '../../resources/env/rewrite.js';
 import { bornAt, isFromRuns, runAt } from '../../steps/runs.js';
-import { stepTexts, wordsOf } from '../../steps/step-words.js';
 import { entryAt, namesIn } from '../../system/files.js';
 import { matching } from '../../system/inputs.js';
 import { memoized } from '../../system/memoized.js';
 import type { TaskRecord } from '../../task/record.js';
 import { wasEdited } from './edited.js';
+import { stepTexts, wordsOf } from './step-words.js';
 
 const usualOutput = /(^|\/)(dist|build|_*generated_*)\/|\.(gen|generated)\.\w+$/;
 /** These are the names of source folders too, so they count only when the folder itself was made by a step. */
@@ -47,8 +48,8 @@ export async function outputProof(task: TaskRecord): Promise<(path: string, stat
     const run = runAt(runs, born);
     if (!run || !isFromRuns(runs, stats, born) || wasEdited(task, path)) return false;
     // A package has a `dist` of its own, so only the folders around the packages count.
-    const around = /^(.*?)(^|\/)node_modules\//.exec(path)?.[1];
-    if (around !== undefined) return usualOutput.test(`${around}/`) || isOutputFolder(around || '.');
+    const packages = packageFolderOf(dirname(path))?.path;
+    if (packages) return usualOutput.test(`${dirname(packages)}/`) || isOutputFolder(dirname(packages));
     if (declared.has(path) || usualOutput.test(path) || isOutputFolder(dirname(path))) return true;
     return words('').has(basename(path)) && (stats.mtimeMs > run.to || stats.mtimeMs - born < writingMs);
   };

@@ -1,13 +1,12 @@
 import { dirname, join } from 'node:path';
-import { type Area, areaFinder } from '../../resources/dependencies/disposable.js';
-import { isInPackages } from '../../resources/dependencies/ecosystems/node/installed.js';
-import { packageProof } from '../../resources/dependencies/ecosystems/node/packages.js';
-import { venvProof } from '../../resources/dependencies/ecosystems/python/venv.js';
+import { type Area, areaFinder, isInPackages } from '../../resources/dependencies/disposable.js';
+import { ecosystems } from '../../resources/dependencies/ecosystems/index.js';
 import { memoized } from '../../system/memoized.js';
 import { holdsData, type TreeEntry, walk } from '../../system/tree.js';
 import type { TaskContext } from '../../task/tasks.js';
 import { hasUnmerged, hasUnpushed } from '../git/history/head.js';
 import { madeByUp } from './made-by-up.js';
+import { stepTexts, wordsOf } from './step-words.js';
 import { blobOf, type GitFolders, indexesOf, unlikeCheckout } from './tracked.js';
 
 export interface Unproved {
@@ -34,20 +33,24 @@ export async function unprovedFiles(
   const all = entries.filter(holdsData);
   const areaOf = areaFinder(checkout);
   const isInClone = await cloneFinder(checkout, entries, (path) => areaOf(path)?.kind === 'cache');
-  const isInstalled = packageProof(
-    task,
-    all.filter(({ path }) => isInPackages(path)),
+  const words = wordsOf(checkout, stepTexts(task.profile, 'run'));
+  const proofs = await Promise.all(
+    ecosystems.map(({ proof, paths }) =>
+      proof?.(
+        task,
+        all.filter(({ path }) => paths?.packages?.test(path)),
+        words,
+      ),
+    ),
   );
-  const isFromPip = venvProof(checkout, task.runs ?? []);
 
   function isMade(file: TreeEntry, area: Area | undefined): boolean {
     if (area?.kind === 'cache') return true;
     // Only by its own name: a folder that stands for many edits would take in every package under it.
     if ((area || isInPackages(file.path)) && task.edited?.includes(file.path)) return false;
-    if (area) return isFromPip(file, area.folder);
-    return (
-      (isInPackages(file.path) ? isInstalled(file) : made.isOurs(file.path)) || made.isOutput(file.path, file.stats)
-    );
+    const owner = area?.ecosystem ?? ecosystems.find(({ paths }) => paths?.packages?.test(file.path));
+    const isProved = owner ? proofs[ecosystems.indexOf(owner)]?.(file, area?.folder ?? '') : made.isOurs(file.path);
+    return isProved || (!area && made.isOutput(file.path, file.stats));
   }
 
   const unproved: Unproved = { files: [], dependencies: [] };
@@ -58,7 +61,7 @@ export async function unprovedFiles(
     const area = index ? undefined : areaOf(path);
     if (index) tracked.get(index)?.push(file);
     else if (isInClone(dirname(path)) || !isMade(file, area))
-      (area?.kind === 'venv' || isInPackages(path) ? unproved.dependencies : unproved.files).push(file);
+      (area?.kind === 'environment' || isInPackages(path) ? unproved.dependencies : unproved.files).push(file);
   }
   // The attributes of an untrusted checkout must not choose which of the user's filters runs.
   for (const [index, files] of tracked)

@@ -1,8 +1,7 @@
 // What is left of a task's folder once it has gone to the trash. No file of it is deleted unseen.
 import fs from 'node:fs';
 import { codeOf } from '../../errors.js';
-import { isCache } from '../../resources/dependencies/disposable.js';
-import { isInPackages } from '../../resources/dependencies/ecosystems/node/installed.js';
+import { isCache, isInPackages } from '../../resources/dependencies/disposable.js';
 import { entryAt, ifPresent } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
 import { filesBeingWritten } from '../../system/open-files.js';

@@ -1,4 +1,4 @@
-import { installFinder } from '../../../resources/dependencies/ecosystems/node/installed.js';
+import { installFinder } from '../../../resources/dependencies/disposable.js';
 import { fields, git } from '../../../system/git.js';
 import type { WorktreeRecord } from '../../../task/record.js';
 import { mergeTargets } from '../history/branch.js';

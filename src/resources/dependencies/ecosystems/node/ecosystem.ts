@@ -1,14 +1,24 @@
 import { basename, dirname, join } from 'node:path';
 import { entryAt, isWithin } from '../../../../system/files.js';
 import type { Ecosystem } from '../../ecosystem.js';
-import { detectProject, installCommand, lockfileNames, withoutOtherScripts } from './managers.js';
+import * as managers from './managers.js';
 import { nodeProgramFolders } from './programs.js';
-import { buildCacheVariables, importVariables } from './settings.js';
+import { buildCacheVariables, importVariables, pnpmSetting, withoutBuildCaches } from './settings.js';
+
+const toolFolders = [
+  ...['next', 'nuxt', 'output/(server|public)', 'nitro', 'svelte-kit', 'astro', 'angular', 'react-router'],
+  ...['turbo', 'nx', 'vite', 'swc', 'parcel-cache', 'sass-cache', 'wrangler/tmp', 'nyc_output', 'husky/_'],
+  ...['pnpm-store', 'yarn/cache', 'docusaurus'],
+];
+/** `dist` and `build` are not here: people keep things of their own in folders of those names. */
+const cacheFolders = `(^|/)(\\.(${toolFolders.join('|')})|node_modules/\\.(cache|tmp|vite[\\w-]*|prisma))(/|$)`;
+const cacheFiles = /(^|\/)(next-env\.d\.ts|\.eslintcache|install-state\.gz|\.pnp\.[\w.]+)$|\btsbuildinfo(\.json)?$/;
+const workspaceStates = ['.pnpm-workspace-state.json', '.pnpm-workspace-state-v1.json'];
 
 export const node: Ecosystem = {
   installers: /\b(npm|pnpm|yarn|bun)\b/,
   inputs: [
-    ...lockfileNames,
+    ...managers.lockfileNames,
     ...['package.json', 'pnpm-workspace.yaml', '.pnpmfile.cjs', '.pnpmfile.mjs', 'patches', '.yarn/patches'],
     ...['.npmrc', '.yarnrc', '.yarnrc.yml', 'bunfig.toml'],
   ],
@@ -16,16 +26,49 @@ export const node: Ecosystem = {
     ...['', '/.bin', '/.pnpm', '/.bun', '/.package-lock.json'].map((part) => `node_modules${part}`),
     ...['.pnp.cjs', '.pnp.loader.mjs', '.pnp.data.json', '.yarn/unplugged'],
   ],
+  lockfiles: managers.lockfileNames,
+  settings: /^(p?npm_config|yarn|bun)_/i,
+  paths: {
+    packages: /(^|\/)(node_modules|\.yarn\/unplugged)(\/|$)/,
+    caches: new RegExp(`${cacheFolders}|${cacheFiles.source}`),
+    remade: /(^|\/)(node_modules|\.pnpm|\.package-lock\.json)$/,
+    // The install script of a dependency is likely to read a `*.config.*` at the top.
+    farReaching:
+      /(^|\/)(package\.json|pnpm-workspace\.yaml|\.(npmrc|yarnrc|pnpmfile|nvmrc|node-version)[^/]*|bunfig\.toml|[^/]+\.(patch|prisma|tgz))$|^[^/]+\.config\.\w+$/,
+    linked: /(^|\/)node_modules(\/|$)/,
+    commands: /\/\.bin\//,
+    // The global virtual store of pnpm or bun.
+    stores: /\/links\/.+\/node_modules\/|\/links\/[^/]+$/,
+  },
+  packageFolder: {
+    name: 'node_modules',
+    manifest: 'package.json',
+    marks: ['.bin', '.bun', ...managers.installRecords],
+    records: [...managers.installRecords, '.pnpm/lock.yaml', ...workspaceStates],
+  },
 
   command(checkout, folder, given) {
-    const project = given ? undefined : detectProject(folder);
-    const run = given ?? (project && (installCommand(project) ?? null));
+    const project = given ? undefined : managers.detectProject(folder);
+    const run = given ?? (project && (managers.installCommand(project) ?? null));
     return run && /^pnpm (i|install)( [\w=. -]*)?$/.test(run) ? [run, ...pnpmOptions(checkout, folder)].join(' ') : run;
   },
-  significantPart: (path, bytes) => basename(path) === 'package.json' && withoutOtherScripts(bytes.toString()),
+  significantPart: (path, bytes) => basename(path) === 'package.json' && managers.withoutOtherScripts(bytes.toString()),
+  scripts: (read) => managers.scriptsIn(read('package.json')),
   programFolders: nodeProgramFolders,
   variables: (task) => ({ ...importVariables(task), ...buildCacheVariables(task) }),
+  withoutBuildCaches,
+  store: {
+    variables: (path) => pnpmSetting('store_dir', path),
+    find: async (checkout) => (await import('./store.js')).pnpmStore(checkout),
+  },
+  check: managers.checkPackageManager,
   hooks: async () => (await import('./hooks.js')).hooks,
+  proof: async (...args) => (await import('./packages.js')).packageProof(...args),
+  ahead: {
+    settings: /^(p?npm_config_(?!user_agent)|yarn_|bun_)/i,
+    toolFiles: managers.toolFiles,
+    install: async (...args) => (await import('./install-ahead.js')).installAhead(...args),
+  },
 };
 
 /** pnpm 10 takes these two from its arguments, and not from its environment. */

@@ -2,15 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { tryJson } from '../../../../system/attempt.js';
-import type { Variables } from '../../../../system/environment.js';
 import { entryAt } from '../../../../system/files.js';
 import { runProgram } from '../../../../system/program.js';
 import { redact } from '../../../../system/secrets.js';
 import type { Checkout } from '../../../../task/record.js';
-import type { SpareCheckout } from '../../../../task/spares.js';
-import { type Install, type ListTracked, UnfitInstall } from '../../ecosystem.js';
-import { scanCheckout } from '../../relocate.js';
-import { copyInPlace, findSharing } from '../../sharing.js';
+import { type AheadRequest, type InstalledAhead, UnfitInstall } from '../../ecosystem.js';
 import { detectProject, installScript } from './managers.js';
 import { needsPnpmHook, pnpmArguments } from './pnpm-hook.js';
 import { markProvisional } from './provisional.js';
@@ -23,21 +19,10 @@ const projectScript = new RegExp(`"(${installScript.source})"(?=\\s*:\\s*")`, 'g
 
 const folderDependency = /\bfile:(?!\S+\.tgz)\S/;
 
-interface Request {
-  install: Install;
-  inputs: string[];
-  env: Variables;
-  listTracked: ListTracked;
-  digest(): string;
-}
-
-export type Installed = Pick<SpareCheckout, 'bytes' | 'install'> | undefined;
-
 /** The project's own scripts may read any file or variable, so they are held back for the task. Only pnpm can do that. */
-export async function installNodeAhead(checkout: Checkout, request: Request): Promise<Installed> {
-  const { install: step, inputs, env: base, listTracked, digest } = request;
+export async function installAhead(checkout: Checkout, request: AheadRequest): Promise<InstalledAhead | undefined> {
+  const { install: step, inputs, env: base, listTracked } = request;
   const { path } = checkout.worktree;
-  const startedAt = Date.now();
   if (!plainInstall.test(step.run)) return undefined;
   const manifests = await listTracked([':(glob)**/package.json']);
   const [manager = '', ...install] = step.run.split(' ');
@@ -80,14 +65,10 @@ export async function installNodeAhead(checkout: Checkout, request: Request): Pr
   await run([...install, ...(isPending ? ['--ignore-scripts', '--config.optimisticRepeatInstall=false'] : [])]);
   markProvisional(path, folders);
   const seen = readsSinceWatch(path, tracked);
-  if (step.isPrivate) copyInPlace(path, findSharing(path).files);
   const lockfile = detectProject(path)?.lockfile ?? 'package.json';
   const copiesSource = folderDependency.test(readFileSync(join(path, lockfile), 'utf8'));
-  const { bytes, filesWithAbsolutePath, manifests: installed, unrelocatablePath } = scanCheckout(path, startedAt);
-  if (unrelocatablePath) throw new UnfitInstall(`${unrelocatablePath} is tied to where it was installed`);
-  const reads = { ...seen, ...readsOfScripts(path, runsScripts ? installed : [], env) };
-  const commands = texts.flatMap(commandsIn);
-  return { bytes, install: { isPending, copiesSource, commands, filesWithAbsolutePath, reads, contents: digest() } };
+  const readsOf = (files: string[]) => ({ ...seen, ...readsOfScripts(path, runsScripts ? files : [], env) });
+  return { isPending, copiesSource, commands: texts.flatMap(commandsIn), readsOf };
 }
 
 const binSchema = z.object({ bin: z.union([z.string(), z.record(z.string(), z.string())]) });

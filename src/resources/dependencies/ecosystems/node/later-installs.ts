@@ -6,9 +6,9 @@ import { bornAt } from '../../../../steps/runs.js';
 import { entryAt } from '../../../../system/files.js';
 import { memoized } from '../../../../system/memoized.js';
 import type { TreeEntry } from '../../../../system/tree.js';
-import { lockfileNames } from './managers.js';
+import { installRecords, lockfileNames } from './managers.js';
 
-const recordNames = ['.modules.yaml', '.pnpm/lock.yaml', '.package-lock.json', '.yarn-integrity', '.yarn-state.yml'];
+const recordNames = [...installRecords, '.pnpm/lock.yaml'];
 const records = [...recordNames.map((name) => `node_modules/${name}`), '.yarn/install-state.gz'];
 
 /** Less than an installer takes to end and another program to start. */

@@ -73,6 +73,9 @@ function readManifest(path: string): z.output<typeof manifestSchema> | undefined
 
 export const lockfileNames = Object.values(lockfiles).flat();
 
+/** What each manager but Bun leaves in `node_modules`. */
+export const installRecords = ['.modules.yaml', '.package-lock.json', '.yarn-integrity', '.yarn-state.yml'];
+
 export function checkPackageManager({ dependencies, container }: Profile, checkout: string): Finding[] {
   const used = declaredInstalls({ dependencies }).flatMap(({ install, cwd = '.' }) => {
     const project = install || container ? undefined : detectProject(join(checkout, cwd));
@@ -86,8 +89,8 @@ export function checkPackageManager({ dependencies, container }: Profile, checko
   }));
 }
 
-/** Node, the package managers, and the user's settings for them. `config` is the XDG folder. */
-export const nodeToolFiles = (searchPath: string | undefined, config: string): (string | undefined)[] => [
+/** Node, the package managers, and the user's settings for them. */
+export const toolFiles = (searchPath: string | undefined, config: string): (string | undefined)[] => [
   ...['node', 'pnpm', 'npm', 'yarn', 'bun'].map((name) => findOnPath(name, searchPath)),
   ...['~/.npmrc', '~/.yarnrc', '~/.yarnrc.yml', '~/.bunfig.toml', `${config}/.bunfig.toml`],
   ...[`${config}/pnpm`, '~/Library/Preferences/pnpm'].flatMap((folder) => [`${folder}/rc`, `${folder}/config.yaml`]),
@@ -96,6 +99,8 @@ export const nodeToolFiles = (searchPath: string | undefined, config: string): (
 export const installScript = /pnpm:devPreinstall|(?:pre|post)?(?:install|prepare)|prepublish|dependencies/;
 
 const scriptsSchema = z.looseObject({ scripts: z.optional(z.record(z.string(), z.string())) });
+
+export const scriptsIn = (text: string): Record<string, string> | undefined => tryJson(text, scriptsSchema)?.scripts;
 
 /** Scripts change often, and matter only when an install runs them, or one that it runs names them. */
 export function withoutOtherScripts(text: string): unknown {

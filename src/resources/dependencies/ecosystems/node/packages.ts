@@ -1,12 +1,13 @@
 // Tells what an install put in `node_modules` from what a person did there.
+
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { bornAt, isFromRuns, runAt } from '../../../../steps/runs.js';
-import { stepTexts, wordsOf } from '../../../../steps/step-words.js';
 import { entryAt } from '../../../../system/files.js';
 import { memoized } from '../../../../system/memoized.js';
 import { pathIn, type TreeEntry } from '../../../../system/tree.js';
 import type { TaskRecord } from '../../../../task/record.js';
+import type { Proof } from '../../ecosystem.js';
 import { laterInstalls } from './later-installs.js';
 
 /** The innermost package that a path is in, as a folder. */
@@ -19,11 +20,9 @@ const bookkeeping =
 /** By these words a `setup` step shows that it may write among the packages. */
 const writesPackages = ['node_modules', 'patch-package', 'install', 'ci', 'rebuild'];
 
-/** Gives the test for one of `files`, which are all that the checkout's dependency folders hold. */
-export function packageProof(task: TaskRecord, files: TreeEntry[]): (file: TreeEntry) => boolean {
+export function packageProof(task: TaskRecord, files: TreeEntry[], words: Set<string>): Proof {
   const { runs = [], worktree } = task;
   const installs = runs.filter(({ kind }) => kind === 'install');
-  const words = wordsOf(worktree.path, stepTexts(task.profile, 'run'));
   const about = memoized((folder) => {
     const entry = entryAt(join(worktree.path, folder));
     const born = entry ? bornAt(entry) : 0;

@@ -5,8 +5,9 @@ import * as z from 'zod/mini';
 import { attempt } from '../../../../system/attempt.js';
 import type { Variables } from '../../../../system/environment.js';
 import { entryAt } from '../../../../system/files.js';
-import { hash } from '../../../../system/hash.js';
-import type { InstallReads, SpareCheckout } from '../../../../task/spares.js';
+import { foldersOf } from '../../../../system/tree.js';
+import type { InstallReads } from '../../../../task/spares.js';
+import { valuesKey } from '../../reads.js';
 
 /** A disk notes the first read of a file whose access time is behind its last change. */
 export function watchReads(root: string, tracked: string[]): void {
@@ -22,29 +23,21 @@ type FileReads = Pick<InstallReads, 'files' | 'folders' | 'isComplete'>;
 export function readsSinceWatch(root: string, tracked: string[]): FileReads {
   const wasRead = (path: string): boolean => (entryAt(join(root, path))?.atimeMs ?? 0) > 0;
   // Package managers list the folders on the way to each workspace.
-  const searched = new Set(foldersOf(tracked.filter((path) => /(^|\/)package\.json$/.test(path))));
+  const searched = foldersOf(tracked.filter((path) => /(^|\/)package\.json$/.test(path)));
   return {
     files: tracked.filter(wasRead),
-    folders: foldersOf(tracked).filter((folder) => !searched.has(folder) && wasRead(folder)),
+    folders: [...foldersOf(tracked)].filter((folder) => !searched.has(folder) && wasRead(folder)),
     // Each install reads this file, so the disk keeps no access times if it says otherwise.
     isComplete: wasRead('package.json'),
   };
 }
 
-function foldersOf(paths: string[]): string[] {
-  const folders = new Set<string>();
-  for (const path of paths) {
-    for (let folder = dirname(path); folder !== '.' && !folders.has(folder); folder = dirname(folder))
-      folders.add(folder);
-  }
-  return [...folders];
-}
-
 const script = z.optional(z.string());
 const scriptsSchema = z.object({ scripts: z.object({ preinstall: script, install: script, postinstall: script }) });
 
-/** What the text of the install scripts says that they take. `manifests` are those of the installed packages. */
-export function readsOfScripts(root: string, manifests: string[], env: Variables): Omit<InstallReads, keyof FileReads> {
+/** What the text of the install scripts says that they take, for each installed package among `files`. */
+export function readsOfScripts(root: string, files: string[], env: Variables): Omit<InstallReads, keyof FileReads> {
+  const manifests = files.filter((path) => /(^|\/)node_modules\/(@[^/]+\/)?[^/]+\/package\.json$/.test(path));
   const scripts = installScriptsIn(root, manifests);
   const variables = variablesNamedIn(scripts);
   const seeksProject = scripts.some((text) => /INIT_CWD|PROJECT_CWD|npm_config_local_prefix/.test(text));
@@ -73,27 +66,4 @@ const incidental = /^(npm_|(PATH|PWD|OLDPWD|INIT_CWD|PROJECT_CWD|TERM\w*|\w*COLO
 function variablesNamedIn(scripts: string[]): string[] {
   const uses = scripts.flatMap((text) => [...text.matchAll(/(?:\benv(?:\.|\[['"`])|\$\{?(?=[A-Z]))([A-Za-z_]\w*)/g)]);
   return [...new Set(uses.map(([, name = '']) => name))].filter((name) => !incidental.test(name)).sort();
-}
-
-/** A hash, since some are tokens. */
-const valuesKey = (names: string[], env: Variables): string => hash(names.map((name) => env[name]));
-
-/** Whether the scripts would get the values that they had, if they ran for this task. */
-export function hasSameValues({ install }: SpareCheckout, environment: () => Variables): boolean {
-  const reads = install?.reads;
-  return !reads?.variables.length || valuesKey(reads.variables, environment()) === reads.values;
-}
-
-/** Whether a script may have seen that a file differs. `status` is git's letter for the difference. */
-export function wouldNotice(reads: InstallReads, status: string, path: string): boolean {
-  if (reads.files.includes(path)) return true;
-  if (!reads.hasScripts) return false;
-  if (!reads.isComplete) return true;
-  if (status === 'M') return false;
-  // Asking whether a file exists leaves no trace.
-  return (
-    reads.seeksProject ||
-    (status === 'A' && !path.includes('/')) ||
-    reads.folders.some((folder) => path.startsWith(`${folder}/`))
-  );
 }

@@ -1,10 +1,9 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { expand, type Values } from '../../../../profile/references.js';
 import { declaredInstalls } from '../../../../profile/schema.js';
 import { hostEnvironment, type Variables, without } from '../../../../system/environment.js';
-import { entryAt, isWithin, readLine, realPath, resolveUserPath } from '../../../../system/files.js';
+import { entryAt, isWithin, readLine, realPath } from '../../../../system/files.js';
 import { hash } from '../../../../system/hash.js';
 import type { Checkout } from '../../../../task/record.js';
 import { lockfiles } from './managers.js';
@@ -15,14 +14,8 @@ export function pnpmSetting(name: string, value: string): Variables {
   return { [`npm_config_${name}`]: value, [`pnpm_config_${name}`]: value };
 }
 
-/** These go to every command of the task, because a later `pnpm add` must agree with the install. */
-export function storeVariables({ profile, repo }: Checkout, values: Values): Variables {
-  const store = declaredInstalls(profile).find((install) => install.store)?.store;
-  return store ? pnpmSetting('store_dir', resolveUserPath(repo.path, expand(store, values))) : {};
-}
-
 /** Leaves out the settings that the profile gives, or lets the caller give. */
-export const unlessChosen = ({ profile }: Checkout, settings: Variables): Variables =>
+const unlessChosen = ({ profile }: Checkout, settings: Variables): Variables =>
   without(settings, (key) => key in profile.env || profile.shared.includes(key));
 
 /** For every command of the task, unless its profile chooses shared links. */

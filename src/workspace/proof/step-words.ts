@@ -1,12 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import * as z from 'zod/mini';
-import { textsIn } from '../profile/references.js';
-import type { Profile } from '../profile/schema.js';
-import { tryJson } from '../system/attempt.js';
-import { entryAt, isWithin } from '../system/files.js';
+import { textsIn } from '../../profile/references.js';
+import type { Profile } from '../../profile/schema.js';
+import { ecosystems } from '../../resources/dependencies/ecosystems/index.js';
+import { entryAt, isWithin } from '../../system/files.js';
 
-const scriptsSchema = z.object({ scripts: z.record(z.string(), z.string()) });
 const scriptFile = /\.([cm]?[jt]s|sh|bash|py|rb|mk)$|^(bin|scripts?)\/[^.]+$/;
 
 /** The texts under these keys, in the profile's installs and `setup` steps. */
@@ -15,7 +13,8 @@ export const stepTexts = ({ dependencies, setup }: Profile, ...keys: string[]): 
 
 /** Every name that these commands spell out, themselves or in the package scripts and script files that they run. */
 export function wordsOf(checkout: string, commands: string[]): Set<string> {
-  const scripts = tryJson(textOf(checkout, 'package.json'), scriptsSchema)?.scripts ?? {};
+  const declared = ecosystems.map(({ scripts }) => scripts?.((path) => textOf(checkout, path)));
+  const scripts: Record<string, string> = Object.assign({}, ...declared);
   const paths = new Set(commands.flatMap(pathsIn));
   // A set's loop reaches what is added to it. A script file only adds names: what it mentions, it may merely read.
   for (const word of paths) {
