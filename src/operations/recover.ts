@@ -107,7 +107,10 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
   const record = findAttempt();
   if (!record)
     throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
-  await whileSaveRests(repo, saved.id, (remove) => finishRecovery({ repo, task: record, progress }, saved.id, remove));
+  const context = { repo, task: record, progress };
+  // After an attempt that failed, a person may have edited the very dependencies that are about to come back.
+  const settleEdits = begun && (await (await import('../workspace/before-steps.js')).saveBeforeSteps(context));
+  await whileSaveRests(repo, saved.id, (remove) => finishRecovery(context, saved.id, remove)).finally(settleEdits);
   return Object.assign(task, { notices: [...new Set([...progress.notices, ...task.notices])] });
 }
 

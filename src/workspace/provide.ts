@@ -1,5 +1,4 @@
-import { explain, IsolateError, messageOf } from '../errors.js';
-import { recordSpare, tickMs } from '../steps/runs.js';
+import { recordSpare } from '../steps/runs.js';
 import { sourceCheckout } from '../task/repo.js';
 import type { Provision, UpContext } from '../task/resource.js';
 import type { SpareCheckout } from '../task/spares.js';
@@ -11,9 +10,8 @@ import { noteUnpushed } from './git/history/branch.js';
 type Claim = (context: TaskContext, staging: string, admin: string) => Promise<SpareCheckout | undefined>;
 
 /** The folder's part in one `up`. */
-export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {
+export function workspaceProvisions(context: UpContext, claim: Claim, settleEdits: () => unknown): Provision[] {
   const { repo, task, progress, isNew } = context;
-  const settleEdits = keepEdits(context);
   let placed: Promise<void>;
 
   // Everything waits for the checkout, so the rest begins only once git is busy with that.
@@ -35,40 +33,4 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
     { after: [], leadsTo: 'stepsEnded', run: () => Promise.allSettled([context.reached('setup')]).then(settleEdits) },
     { after: ['setup'], run: async () => ensureHooks(context, await sourceCheckout(repo)) },
   ];
-}
-
-/**
- * Has a person's edits saved before each install or `setup` step, which does not run if that fails. Gives the
- * function to call once the steps have ended, however they did.
- */
-function keepEdits(context: UpContext): () => Promise<void> {
-  const { task, progress } = context;
-  const refuse = (cause: unknown): never => {
-    const { code, message, hint } = explain(cause);
-    const what = `The edits in ${task.name} could not be saved, so no step that might write over them was run`;
-    throw new IsolateError(code, `${what}: ${message}`, hint, { cause });
-  };
-  const settlers: (() => Promise<void>)[] = [];
-  const looks: number[] = [];
-  let saving = Promise.resolve();
-  context.beforeStep = (kind) => {
-    if (kind !== 'install' && kind !== 'setup') return undefined;
-    // A person may have gone on writing while the earlier steps ran.
-    const [from, since] = [looks[0], looks.at(-1) ?? context.filledAt];
-    looks.push(Date.now() - tickMs);
-    saving = saving.then(async () => {
-      const { saveBeforeSteps } = await import('./before-steps.js');
-      settlers.push(await saveBeforeSteps(context, since, from).catch(refuse));
-    });
-    return saving;
-  };
-  return async () => {
-    await Promise.allSettled([saving]);
-    for (const settle of settlers)
-      await settle().catch((error: unknown) => {
-        progress.notice(
-          `The edits that were saved from ${task.name} could not be compared with it: ${messageOf(error)}`,
-        );
-      });
-  };
 }

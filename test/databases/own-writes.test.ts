@@ -111,3 +111,19 @@ test("an edit that is made while a step runs is kept, and is not taken for the s
   expect([await tablesOf(url), read(path, 'README.md'), stale]).toEqual([['items', 'late'], '# Shop\nmine\n', []]);
   expect(await tablesOf((await up('two')).url)).toEqual(['items']);
 });
+
+test('an edit that a migration tool dumps over is saved, by up and by db reset, and an untouched task leaves no save', async () => {
+  const { box, up, isolate } = await shop(builtIn, undefined, (step) => ({
+    files: { 'schema.sql': 'committed' },
+    profile: { databases: { main: { migrate: { ...step, run: `${step.run} && ls migrations > schema.sql` } } } },
+  }));
+  const { path } = await up('one');
+  expect((await isolate('recover')).saved).toEqual([]);
+
+  for (const [index, command] of [['up'], ['db', 'reset']].entries()) {
+    write(path, { 'schema.sql': `mine ${index}`, [`migrations/00${index + 2}.sql`]: `create table t${index} ();` });
+    const { notices } = await box.json(path, command);
+    const [, folder] = /^schema\.sql changed .*, in (.+)\.$/m.exec(notices.join('\n'));
+    expect(read(folder, 'files/schema.sql')).toBe(`mine ${index}`);
+  }
+});

@@ -217,3 +217,23 @@ test('edits in a virtual environment are saved, though made during a step or not
   expect.soft(read(path, '.venv/bin/activate')).toBe('mine');
   expect(read(path, '.venv/bin/mine-7')).toBe('mine\nstep\n');
 });
+
+test('a second recover saves the edit to a package that it puts the older one over', async () => {
+  const box = await shop({
+    'isolation.yaml': {
+      dependencies: { install: 'mkdir -p node_modules/dep && echo plain > node_modules/dep/index.js' },
+      setup: ['test ! -e "${repo.path}/broken"'],
+    },
+  });
+  const { path } = await box.up('fix');
+  write(path, { 'node_modules/dep/index.js': 'first' });
+  await box.down('fix');
+  write(box.main, { broken: '' });
+  await box.json(box.main, ['recover', 'fix'], { status: 1 });
+  write(path, { 'node_modules/dep/index.js': 'second' });
+  fs.rmSync(join(box.main, 'broken'));
+
+  await box.recover('fix');
+  expect(read(path, 'node_modules/dep/index.js')).toBe('first');
+  expect(read(await savedFiles(box), '../dependencies/node_modules/dep/index.js')).toBe('second');
+});

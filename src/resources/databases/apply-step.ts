@@ -124,6 +124,8 @@ async function runOnDatabase(context: DatabaseContext, dbStep: DatabaseStep, { n
   const pointEnvFiles = await context.envFiles();
   const explainFailure = (await server.steps()).watchErrors(name);
   const lines: string[] = [];
+  // Before the env files are changed for the step, which would look like an edit.
+  await context.beforeStep?.(dbStep.kind);
   beginWork(context);
   // The step needs a connection beside ours, and some tools would wait for one in silence.
   await server.requireRoom(2);

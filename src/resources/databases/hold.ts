@@ -12,7 +12,10 @@ import type { DatabaseContext, OfflineContext } from './context.js';
  * Runs `work` on the databases of an existing task, as the only operation on it. A task that has failed is let in,
  * since its data may be the cause. Steps take a task out of use while they run, and here it comes back after them.
  */
-export function holdTask<T>(opened: ResourceContext, work: (context: OfflineContext) => Promise<T>): Promise<T> {
+export function holdTask<T>(
+  opened: ResourceContext,
+  work: (context: OfflineContext & ResourceContext) => Promise<T>,
+): Promise<T> {
   refuseNewerState();
   const whileLocked = async (found: TaskRecord | undefined): Promise<T> => {
     const task = found ?? requireTask(opened.repo, opened.task.name);
