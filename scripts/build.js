@@ -2,11 +2,12 @@
 import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build, transform } from 'esbuild';
 import { licencesOf } from './licences.js';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-const target = { platform: 'node', target: 'node20.19', minifyWhitespace: true, minifySyntax: true };
+const target = { platform: 'node', target: 'node20.19', minify: true };
 
 // dockerode loads these for ssh and BuildKit, which we never ask of it. They would take most of its time to load.
 const withoutUnused = {
@@ -14,6 +15,15 @@ const withoutUnused = {
   setup(bundler) {
     bundler.onResolve({ filter: /^(ssh2|protobufjs|@grpc\/.*)$/ }, ({ path }) => ({ path, namespace: 'empty' }));
     bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: '' }));
+  },
+};
+
+const withQuickLogins = {
+  name: 'with-quick-logins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/(crypto\/)?utils$/ }, ({ path, resolveDir }) =>
+      resolve(resolveDir, path).endsWith('/pg/lib/crypto/utils') ? { path: resolve('scripts/pg-crypto.cjs') } : null,
+    );
   },
 };
 
@@ -39,7 +49,7 @@ const { outputFiles, metafile } = await build({
   format: 'esm',
   alias: { 'require-addon': './scripts/require-addon.cjs' },
   external: ['fs-native-extensions/package', 'pg-native', 'vitest'],
-  plugins: [withoutUnused],
+  plugins: [withoutUnused, withQuickLogins],
   // To learn that it is not on Cloudflare, pg would make a Response, which loads all of Node's fetch.
   define: { PACKAGE_VERSION: JSON.stringify(version), Response: 'undefined' },
   metafile: true,

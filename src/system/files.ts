@@ -18,7 +18,7 @@ export function ifPresent<T>(read: () => T): T | undefined {
 
 /** Describes the entry itself, never what a link points to. */
 export function entryAt(path: string): Stats | undefined {
-  return ifPresent(() => lstatSync(path));
+  return ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 /** The path itself, or else the closest folder above it that exists. */

@@ -25,10 +25,9 @@ export function writeWhole(path: string, text: string | Buffer, options: WriteOp
     writeFileSync(draft, text, { mode: options.file, flush: options.flush ?? true });
     renameSync(draft, path);
   } catch (error) {
+    rmSync(draft, { force: true });
     // Node names the file when it cannot be opened, and not when it cannot be written.
     throw Object.assign(error as Error, { path });
-  } finally {
-    rmSync(draft, { force: true });
   }
 }
 

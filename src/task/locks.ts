@@ -1,8 +1,8 @@
-import { closeSync, fstatSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { closeSync, fstatSync, mkdirSync, openSync, unlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { tryLock, waitForLock } from 'fs-native-extensions';
 import type { OnWait } from '../progress.js';
-import { entryAt } from '../system/files.js';
+import { entryAt, ifPresent } from '../system/files.js';
 
 /** Runs `work` under a kernel lock, which dies with its holder. It also excludes other calls in this process. */
 export async function withLock<T>(path: string, work: () => Promise<T>, onWait?: OnWait): Promise<T> {
@@ -36,7 +36,7 @@ async function hold<T>(file: number, path: string, work: () => Promise<T>): Prom
   try {
     return await work();
   } finally {
-    rmSync(path, { force: true });
+    ifPresent(() => unlinkSync(path));
     closeSync(file);
   }
 }

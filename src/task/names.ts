@@ -5,8 +5,13 @@ import { hash } from '../system/hash.js';
 const nameLimit = limits.nameCharacters;
 const slugLimit = 48;
 
+/** Most names are, which spares them the patterns for Unicode. Those take milliseconds to compile. */
+const isSlug = (name: string): boolean => /^[a-z\d]+(-[a-z\d]+)*$/.test(name) && name.length <= slugLimit;
+
 export const isName = (name: string): boolean =>
-  /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@/-]*$/u.test(name) && !name.includes('..') && name.length <= nameLimit;
+  (isSlug(name) || /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@/-]*$/u.test(name)) &&
+  !name.includes('..') &&
+  name.length <= nameLimit;
 
 export function checkName(name: string): void {
   if (isName(name)) return;
@@ -17,7 +22,7 @@ export function checkName(name: string): void {
 
 /** Fit for a host name and a folder. It tells nothing apart that differs only in case or punctuation. */
 export function plainSlug(name: string, limit = slugLimit): string {
-  const letters = name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
+  const letters = isSlug(name) ? name : name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
   return letters
     .replace(/[^a-z0-9]+/g, '-')
     .slice(0, limit)

@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { explain, IsolateError } from '../errors.js';
+import { attempt } from '../system/attempt.js';
 import { ifPresent, pathsIn } from '../system/files.js';
 import { writeWhole } from '../system/write.js';
 import { fromFormat1 } from './format-1.js';
@@ -62,7 +63,9 @@ export function refuseNewerState(): void {
   }
 }
 
-/** Replaces the file in one step, readable by its user alone. */
+/** Replaces the file in one step, readable by its user alone. One that says the same already only gets a new date. */
 export function writeState(path: string, value: object, { flush = true } = {}): void {
-  writeWhole(path, `${JSON.stringify({ format, ...value }, null, 2)}\n`, { file: 0o600, folder: 0o700, flush });
+  const text = `${JSON.stringify({ format, ...value }, null, 2)}\n`;
+  if (attempt(() => readFileSync(path, 'utf8')) === text) utimesSync(path, new Date(), new Date());
+  else writeWhole(path, text, { file: 0o600, folder: 0o700, flush });
 }

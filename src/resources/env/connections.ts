@@ -38,6 +38,7 @@ export function blockedHost(key: string): string {
 
 /** A value that cannot connect, for a variable that would take a task to a database that is not its own. */
 export function blockedValue(key: string, value: string): string | undefined {
+  if (!/:\/|dbname=/.test(value) && !isServerSetting(key)) return undefined;
   const host = blockedHost(key);
   const [scheme, file] = [connectionUrl.exec(value)?.[1], fileUrl.exec(value)?.[1]];
   if (scheme) return `${scheme}://${host}/0`;
@@ -47,7 +48,7 @@ export function blockedValue(key: string, value: string): string | undefined {
 }
 
 export function holdsConnectionUrl(text: string): boolean {
-  return text.search(urlInText) >= 0;
+  return text.includes('://') && text.search(urlInText) >= 0;
 }
 
 /** For text that is more than one URL, and has no key to name. */

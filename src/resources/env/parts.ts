@@ -1,4 +1,5 @@
 // Reads the name of a variable as one part of a connection, such as the port in HD_DATABASE_PORT.
+import { memoized } from '../../system/memoized.js';
 import { type Protocol, protocols } from '../../system/protocols.js';
 
 /** All but `socket` are also the last word of a reference, as in `${databases.main.port}`. */
@@ -47,33 +48,36 @@ const ending = '_(?:TEST(?:ING)?|DEV(?:ELOPMENT)?|LOCAL|READ|WRITE|REPLICA|\\d+)
 
 /** The first that fits wins, so that `APP_DB_NAME` is the name in `APP_DB_*`, and `RDS_DB_NAME` that in `RDS_*`. */
 const spellings = [`(?:\\w*?_)??(?:${anyEngine})_{0,2}`, '\\w+?_'].map(
-  (prefix) => new RegExp(`^(${prefix})(?:${anyField})(${ending})?$`, 'i'),
+  (prefix) => new RegExp(`^(${prefix})(?:${anyField})(${ending})?$`),
 );
 
 /** Spares most of a shell's variables the slower patterns. */
-const mayHoldField = new RegExp(`(?:_|${anyEngine})(?:${anyField})(?:${ending})?$`, 'i');
+const mayHoldField = new RegExp(`(?:_|${anyEngine})(?:${anyField})(?:${ending})?$`);
 
-const engineMatchers = engineWords.map(([engine, words]) => ({ engine, pattern: new RegExp(`^(${words})$`, 'i') }));
+const engineMatchers = engineWords.map(([engine, words]) => ({ engine, pattern: new RegExp(`^(${words})$`) }));
+
+/** Patterns that ignore case take milliseconds to compile. This leaves each character in its place. */
+const upperCase = (text: string): string => text.replace(/[a-z]+/g, (letters) => letters.toUpperCase());
 
 /** The engine that a word names, in a variable's name or in a value such as that of `DB_DIALECT`. */
 export const engineOf = (word: string): Engine | undefined =>
-  engineMatchers.find(({ pattern }) => pattern.test(word))?.engine;
+  engineMatchers.find(({ pattern }) => pattern.test(upperCase(word)))?.engine;
 
 /** Splits any name that ends in a field, whether or not it speaks of a database. */
-export function splitName(key: string): Part | undefined {
-  if (!mayHoldField.test(key)) return undefined;
+export const splitName = memoized((key): Part | undefined => {
+  if (!mayHoldField.test(upperCase(key))) return undefined;
   for (const [index, spelling] of spellings.entries()) {
-    const [, prefix, ...rest] = spelling.exec(key) ?? [];
+    const [, prefix, ...rest] = spelling.exec(upperCase(key)) ?? [];
     const field = fieldWords.find((_, group) => rest[group] !== undefined)?.[0];
     if (prefix === undefined || !field) continue;
-    const connection = `${prefix}*${rest.at(-1) ?? ''}`;
+    const connection = `${key.slice(0, prefix.length)}*${key.slice(key.length - (rest.at(-1) ?? '').length)}`;
     const words = connection.toUpperCase().match(/[A-Z\d]+/g) ?? [];
     const named = words.map(engineOf);
     const engine = engineWords.find(([candidate]) => named.includes(candidate))?.[0];
     return { connection, field, engine, qualifiers: words.filter((word) => !engineOf(word)), isCertain: index === 0 };
   }
   return undefined;
-}
+});
 
 /** The part of a connection to a database or to Redis that a variable holds, as far as its name alone tells. */
 export function partOf(key: string): (Part & { engine: Engine }) | undefined {

@@ -49,12 +49,12 @@ const callersKey = /^(_|(OLD)?PWD|HOME|TMPDIR|\w*_CWD|VIRTUAL_ENV|(npm|GIT|ISOLA
 /** The value that a path has in the task. Undefined for what is no path, or may stay. Throws if it is no valid path. */
 export function pathInTask(key: string, value: string, context: PathContext): Redirect | undefined {
   const { task, main, folder } = context;
+  if (!value.includes('/') || (folder === undefined && callersKey.test(key))) return undefined;
   const [, scheme = '', spelled = '', rest = ''] = pathValue.exec(value) ?? [];
   const isEncoded = /^file:\/\//i.test(scheme);
   const written = (isEncoded ? decodeURIComponent(spelled) : spelled).replace(homePrefix, homedir);
   const isRelative = !isAbsolute(written);
   if (isRelative ? folder === undefined || !/^(\.\/)?\.\.\//.test(written) : written.includes(':/')) return undefined;
-  if (folder === undefined && callersKey.test(key)) return undefined;
 
   const root = task.worktree.path;
   const from = resolve(main, folder ?? '', written);
