@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { type Dirent, readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { attempt } from './attempt.js';
 import { entryAt, ifPresent } from './files.js';
 import { hash } from './hash.js';
 
@@ -20,11 +21,26 @@ export async function fingerprint(folder: string, patterns: string[]): Promise<F
   return { files, contents: hash(files) };
 }
 
+/** The files of a pattern that is only a path, or all under one. It has undefined where the slower search must decide. */
+function listPlainly(folder: string, pattern: string): (string | undefined)[] {
+  const top = /^(\w[\w.-]*(?:\/\w[\w.-]*)*)(?:\/\*\*)?$/.exec(pattern)?.[1];
+  const list = (path: string, entry?: Pick<Dirent, 'isFile' | 'isDirectory'>): (string | undefined)[] => {
+    if (['.git', '.DS_Store', 'node_modules'].includes(basename(path))) return [];
+    if (!entry?.isDirectory()) return [entry?.isFile() && pattern !== `${path}/**` ? path : undefined];
+    const entries = attempt(() => readdirSync(join(folder, path), { withFileTypes: true }));
+    return entries?.flatMap((inner) => list(`${path}/${inner.name}`, inner)) ?? [undefined];
+  };
+  const entry = top && !top.includes('node_modules') && attempt(() => entryAt(join(folder, top)));
+  return entry ? list(top, entry) : [undefined];
+}
+
 export async function matching(folder: string, patterns: string[]): Promise<string[]> {
   // Plain file names, such as a lockfile's, are checked before each `exec`, and need no search.
   const isPlain = (pattern: string): boolean =>
     /^\w[\w.-]*$|^\.\w+$/.test(pattern) && entryAt(join(folder, pattern))?.isDirectory() !== true;
   if (patterns.every(isPlain)) return [...new Set(patterns)];
+  const listed = patterns.flatMap((pattern) => listPlainly(folder, pattern));
+  if (listed.every((path) => path !== undefined)) return [...new Set(listed)];
   const { globSync } = await import('tinyglobby');
   const wantsPackages = patterns.some((pattern) => pattern.includes('node_modules'));
   const ignore = ['**/.git', '**/.DS_Store', ...(wantsPackages ? [] : ['**/node_modules'])];

@@ -38,6 +38,7 @@ export const databases: Resource = {
     return stale;
   },
   checkProject: (project) => engines[0].check(project),
+  preload: ({ databases }) => databases && Promise.all([import('./release.js'), engineOf(databases.server).preload()]),
   preview: ({ task: { databases } }) =>
     databases && { databases: databases.keys.map((key) => databaseName(databases, key)) },
   async release(context) {

@@ -29,11 +29,13 @@ export async function branchStateOf(repo: Repo, worktree: WorktreeRecord): Promi
   const admin = adminFolder(repo, worktree);
   const head = await headOf(admin);
   const branch = head.branch ?? rebasedBranch(admin) ?? worktree.branch;
-  const [tip, stranded, ownBranch] = await Promise.all([
-    commitOf(repo.path, `refs/heads/${branch}`),
+  const isOwn = worktree.ownsBranch && branch === worktree.branch;
+  const [otherTip, stranded, ownBranch] = await Promise.all([
+    isOwn ? undefined : commitOf(repo.path, `refs/heads/${branch}`),
     strandedCommits(repo, head),
     worktree.ownsBranch ? judgeBranch(repo, worktree) : undefined,
   ]);
+  const tip = otherTip ?? (isOwn ? ownBranch?.tip : undefined);
   const former = await formerCommits(repo, worktree, head, { tip, stranded, ownBranch });
   const unborn = head.branch !== undefined && tip === undefined && worktree.phase !== 'planned';
   return { branch, tip, detachedAt: head.detachedAt, stranded, former, unborn, ownBranch };
