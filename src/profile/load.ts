@@ -6,10 +6,8 @@ import { entryAt, readText } from '../system/files.js';
 import { firstIssue, meaningProblems, type Problem, shapeProblem } from './problems.js';
 import { processProblems } from './processes.js';
 import { type KeyPath, referencesIn, textsIn, type Values } from './references.js';
-import { type Profile, profileSchema } from './schema.js';
+import { type Profile, profileName, profileSchema } from './schema.js';
 import { firstSlip, isUnderEnv, oddSpace } from './typing.js';
-
-export const profileName = 'isolation.yaml';
 
 export interface LoadedProfile {
   profile: Profile;

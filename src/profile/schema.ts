@@ -1,5 +1,7 @@
 import * as z from 'zod/mini';
 
+export const profileName = 'isolation.yaml';
+
 const text = z.string().check(z.minLength(1, 'cannot be empty'));
 const list = <Item extends z.ZodMiniType>(item: Item) => z.prefault(z.array(item), []);
 const about = <Schema extends z.ZodMiniType>(description: string, schema: Schema): Schema =>

@@ -4,13 +4,13 @@ import { defaultHost } from '../profile/schema.js';
 import { realPath, resolveUserPath } from '../system/files.js';
 import { randomId } from '../system/hash.js';
 import { plainSlug, slugOf } from './names.js';
-import { profileFor } from './profile.js';
+import { profileCache, profileFor } from './profile.js';
 import type { Checkout, TaskRecord } from './record.js';
 import type { KnownRepo } from './repo.js';
 
 /** What a new task of this name is, before it has any resource. */
 export async function newIdentity(repo: KnownRepo, name: string): Promise<TaskIdentity> {
-  const { profile, file, hostEnv } = await profileFor(repo);
+  const { profile, file, hostEnv } = await profileFor(repo, undefined, profileCache(repo));
   return { id: randomId(12), name, slug: slugOf(name), repo: ownerRecord(repo), profile, profileFile: file, hostEnv };
 }
 

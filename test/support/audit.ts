@@ -6,7 +6,7 @@ import { attempt, claimsFolder, exists, read, serverFoldersOf } from './sandbox.
 
 /** What stays by design when no task is left: the command's compiled code, the fence, and what is known of each repository and server. */
 const standingInHome =
-  /^(compiled(\/.*)?|fence\/preload\.cjs|repos\/\w+\/(repo|trust|addresses)\.json|postgres\/(?!task-).*)$/;
+  /^(compiled(\/.*)?|fence\/preload\.cjs|repos\/\w+\/(repo|trust|addresses|profile)\.json|postgres\/(?!task-).*)$/;
 const standingInGit = /^isolate\/(id|fetched)$/;
 /** Empty folders that hold a task's things, as opposed to the shelves on which those stand. */
 const taskFolderInHome = /^repos\/\w+\/(files|saved)\/\w+$/;

@@ -1,14 +1,14 @@
 import { dirname } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import { limits, spellCount } from '../../limits.js';
-import { loadProfile, profileName } from '../../profile/load.js';
 import { earlyValues, expand } from '../../profile/references.js';
+import { profileName, profileSchema } from '../../profile/schema.js';
 import type { Progress } from '../../progress.js';
 import { settleAll } from '../../system/async.js';
 import { isWithin } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
 import { newIdentity, noResources, pathFor } from '../../task/identity.js';
-import { profileFor } from '../../task/profile.js';
+import { profileCache, profileFor } from '../../task/profile.js';
 import type { TaskRecord, WorktreeRecord } from '../../task/record.js';
 import { type KnownRepo, sourceCheckout, trustedCheckout } from '../../task/repo.js';
 import type { Draft, PlanContext } from '../../task/resource.js';
@@ -73,14 +73,14 @@ export async function planTask(repo: KnownRepo, request: Request, progress: Prog
   };
 
   // An untrusted task has no profile, and so no secret, database or step, until it is trusted.
-  const none = { profile: loadProfile([], {}).profile, profileFile: null, hostEnv: {} };
+  const none = { profile: profileSchema.parse({}), profileFile: null, hostEnv: {} };
   const task = await reserve(untrusted ? { ...plan, task: { ...bare(), ...none } } : plan, worktree);
   return { repo, task, progress, included: untrusted ? undefined : plan.included };
 }
 
 /** Brings the record of an existing task in line with its profile, and saves it. */
 export async function replanTask(repo: KnownRepo, before: TaskRecord, progress: Progress): Promise<TaskRecord> {
-  const { profile, file, hostEnv } = await profileFor(repo, before);
+  const { profile, file, hostEnv } = await profileFor(repo, before, profileCache(repo));
   const task = { ...before, profile, profileFile: file, hostEnv };
   const plan = { task, checkout: before.worktree.path, previous: before.profile, progress };
   await planResources(plan);

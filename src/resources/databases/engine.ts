@@ -20,6 +20,8 @@ export interface DatabaseEngine {
   start(server: ServerRecord, progress: Progress): Promise<void>;
   /** `mayRestart` lets an idle built-in server take this version's settings. */
   connect(server: ServerRecord, progress: Progress, mayRestart?: boolean): Promise<DatabaseServer>;
+  /** Loads the code that `connect` and `release` need. */
+  preload(): Promise<unknown>;
   /** Removes a task's share of a built-in server. `dropOwn` is for one that holds others' databases too. */
   release(context: DownContext, databases: DatabasesRecord, dropOwn: () => Promise<string[]>): Promise<string[]>;
   processOf(cluster: Cluster): Promise<{ pid: number } | undefined>;

@@ -10,6 +10,7 @@ export const postgres: DatabaseEngine = {
   start: ensureRunning,
   processOf: postmasterOf,
   connect: async (...args) => (await import('./connect.js')).connect(...args),
+  preload: () => Promise.all([import('./connect.js'), import('./release.js')]),
   release: async (...args) => (await import('./release.js')).releasePostgres(...args),
   check: async (project) => (await import('./check.js')).checkPostgres(project),
   collect: async () => (await import('./release.js')).releaseUnusedServers(),
