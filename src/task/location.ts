@@ -1,4 +1,5 @@
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import { attempt } from '../system/attempt.js';
 import { entryAt, readLine } from '../system/files.js';
 import type { TaskRecord, WorktreeRecord } from './record.js';
 import type { Repo } from './repo.js';
@@ -28,6 +29,13 @@ export function linkedGitDir(checkout: string): string | undefined {
   const file = join(checkout, '.git');
   const target = entryAt(file)?.isFile() ? /^gitdir: (.+)/.exec(readLine(file) ?? '')?.[1] : undefined;
   return target && resolve(checkout, target);
+}
+
+/** Whether git's files show that a checkout is at this commit. Where refs are packed or in a reftable, they do not. */
+export function isPlainlyAt({ gitDir }: GitDir, checkout: string, commit: string): boolean {
+  const head = readLine(join(linkedGitDir(checkout) ?? gitDir, 'HEAD'));
+  const ref = /^ref: (refs\/heads\/.+)/.exec(head ?? '')?.[1];
+  return (ref ? attempt(() => readLine(join(gitDir, ref))) : head) === commit;
 }
 
 /** Git gives the name of a removed worktree to the next, so an adopted one is known by this file in git's folder. */

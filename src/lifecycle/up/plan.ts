@@ -8,6 +8,7 @@ import { settleAll } from '../../system/async.js';
 import { isWithin } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
 import { newIdentity, noResources, pathFor } from '../../task/identity.js';
+import { isPlainlyAt } from '../../task/location.js';
 import { profileCache, profileFor } from '../../task/profile.js';
 import type { TaskRecord, WorktreeRecord } from '../../task/record.js';
 import { type KnownRepo, sourceCheckout, trustedCheckout } from '../../task/repo.js';
@@ -109,8 +110,8 @@ export async function withOwnProfile(context: TaskContext): Promise<TaskContext>
 }
 
 async function bringsProfile({ repo, task: { worktree } }: TaskContext): Promise<boolean> {
-  if (worktree.untrusted) return false;
   const caller = trustedCheckout(repo) ?? repo.path;
+  if (worktree.untrusted || isPlainlyAt(repo, caller, worktree.start)) return false;
   const compare = ['diff-tree', '--name-only', '--diff-filter=d', 'HEAD', worktree.start, '--', profileName];
   if ((await tryGit(caller, compare)).stdout.trim() === '') return false;
   if (!worktree.ownsBranch || worktree.tracks || worktree.pullRequestHead) return true;

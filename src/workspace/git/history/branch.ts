@@ -2,6 +2,7 @@ import { IsolateError } from '../../../errors.js';
 import { limits } from '../../../limits.js';
 import type { Progress } from '../../../progress.js';
 import { askGit, commitOf, git, lines, shortName, tryGit } from '../../../system/git.js';
+import { isPlainlyAt } from '../../../task/location.js';
 import type { WorktreeRecord } from '../../../task/record.js';
 import type { Repo } from '../../../task/repo.js';
 import { refreshOrigin } from './fetch.js';
@@ -132,7 +133,7 @@ async function resolveBase(repo: Repo, base: string, refs: Ref[]): Promise<{ sta
 
 /** Says so when the caller has commits that a task from origin lacks, which is easy to miss. */
 export async function noteUnpushed(repo: Repo, { start, base }: BranchPlan, progress: Progress): Promise<void> {
-  if (!repo.checkout || !base?.startsWith('refs/remotes/')) return;
+  if (!repo.checkout || !base?.startsWith('refs/remotes/') || isPlainlyAt(repo, repo.checkout, start)) return;
   const { stdout } = await tryGit(repo.checkout, ['rev-list', '--count', 'HEAD', '--not', start, '--remotes']);
   const count = Number(stdout);
   if (count === 0) return;
