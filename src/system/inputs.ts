@@ -27,11 +27,11 @@ function listPlainly(folder: string, pattern: string): (string | undefined)[] {
   const list = (path: string, entry?: Pick<Dirent, 'isFile' | 'isDirectory'>): (string | undefined)[] => {
     if (['.git', '.DS_Store', 'node_modules'].includes(basename(path))) return [];
     if (!entry?.isDirectory()) return [entry?.isFile() && pattern !== `${path}/**` ? path : undefined];
-    const entries = attempt(() => readdirSync(join(folder, path), { withFileTypes: true }));
-    return entries?.flatMap((inner) => list(`${path}/${inner.name}`, inner)) ?? [undefined];
+    const entries = readdirSync(join(folder, path), { withFileTypes: true });
+    return entries.flatMap((inner) => list(`${path}/${inner.name}`, inner));
   };
-  const entry = top && !top.includes('node_modules') && attempt(() => entryAt(join(folder, top)));
-  return entry ? list(top, entry) : [undefined];
+  if (!top || top.includes('node_modules')) return [undefined];
+  return attempt(() => (entryAt(join(folder, top)) ? list(top, entryAt(join(folder, top))) : [])) ?? [undefined];
 }
 
 export async function matching(folder: string, patterns: string[]): Promise<string[]> {

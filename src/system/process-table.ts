@@ -66,7 +66,7 @@ function fromProc(pid: number): SystemProcess | undefined {
   if (Number(flags) & kernelThread) return undefined;
   // The first thread may be a zombie while the others, which share its sockets, are still ending.
   if (state === 'X' || (state === 'Z' && stat[17] === '1')) return undefined;
-  let environment: string[] | undefined;
+  let environment: string | undefined;
   return {
     pid,
     parent: Number(parent),
@@ -78,8 +78,9 @@ function fromProc(pid: number): SystemProcess | undefined {
       return procFile(pid, 'cmdline').replaceAll('\0', ' ').trim();
     },
     variable(key) {
-      environment ??= procFile(pid, 'environ').split('\0');
-      return environment.find((entry) => entry.startsWith(`${key}=`))?.slice(key.length + 1);
+      environment ??= `\0${procFile(pid, 'environ')}`;
+      const at = environment.indexOf(`\0${key}=`);
+      return at < 0 ? undefined : environment.slice(at + key.length + 2).split('\0', 1)[0];
     },
   };
 }

@@ -1,5 +1,5 @@
-import getPort, { clearLockedPorts } from 'get-port';
-import { IsolateError } from '../../errors.js';
+import { createServer } from 'node:net';
+import { codeOf, IsolateError } from '../../errors.js';
 import { entryAt } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { readClusters } from '../../task/clusters.js';
@@ -46,14 +46,23 @@ export async function releaseStrayRanges(): Promise<void> {
 
 /** Whether nothing listens there, on any local address. */
 export async function isFree({ first, last }: Range): Promise<boolean> {
-  // get-port remembers what it gave out, and answers with another port when the one asked for is busy.
-  clearLockedPorts();
-  // On Linux the wildcard address clashes with every other. Elsewhere get-port must try each in turn.
-  const host = process.platform !== 'linux' ? undefined : entryAt('/proc/net/if_inet6') ? '::' : '0.0.0.0';
-  for (let port = first; port <= last; port++) {
-    if ((await getPort({ port, host })) !== port) return false;
-  }
+  for (let port = first; port <= last; port++) if (!(await isPortFree(port))) return false;
   return true;
+}
+
+/** On Linux the wildcard address clashes with every other. Elsewhere get-port must try each in turn. */
+async function isPortFree(port: number): Promise<boolean> {
+  if (process.platform !== 'linux') {
+    const { default: getPort, clearLockedPorts } = await import('get-port');
+    // It remembers what it gave out, and answers with another port when the one asked for is busy.
+    clearLockedPorts();
+    return (await getPort({ port })) === port;
+  }
+  // Given "::" as the host, Node would spend 10 ms on compiling its pattern for such addresses.
+  return new Promise((resolve, reject) => {
+    const server = createServer().listen({ port, exclusive: true }, () => server.close(() => resolve(true)));
+    server.on('error', (error) => (/^(EADDRINUSE|EACCES)$/.test(codeOf(error) ?? '') ? resolve(false) : reject(error)));
+  });
 }
 
 /** Gives each name a port of the range. A name keeps the port that it had. */
