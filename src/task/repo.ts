@@ -2,11 +2,13 @@ import { mkdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { codeOf, IsolateError } from '../errors.js';
-import { entryAt, namesIn, readLine } from '../system/files.js';
+import { attempt } from '../system/attempt.js';
+import { entryAt, namesIn, readLine, realPath } from '../system/files.js';
 import { git, lines, tryGit } from '../system/git.js';
 import { randomId } from '../system/hash.js';
 import { writeWhole } from '../system/write.js';
 import { homePath } from './home.js';
+import { linkedGitDir } from './location.js';
 import { readState, refuseNewerState, writeState } from './store.js';
 
 export interface Repo {
@@ -52,7 +54,29 @@ export const untrustedConfigName = (admin: string): string => `isolate/untrusted
 /** Guards git's worktree table and branches. It is in the repository, which several homes may share. */
 export const repoLock = (repo: Repo): string => join(repo.gitDir, 'isolate', 'lock');
 
+/**
+ * Most commands run at the top of a checkout that git has described before, and starting git takes a tenth of their
+ * time. This answers only where nothing could make git say otherwise: no variable, setting or other owner.
+ */
+function knownRepoAt(folder: string): Repo | undefined {
+  if (Object.keys(process.env).some((key) => /^GIT_(TEST|CEILING)_/.test(key))) return undefined;
+  const [checkout, uid] = [realPath(folder), process.geteuid?.()];
+  const linked = linkedGitDir(checkout);
+  const own = linked ?? join(checkout, '.git');
+  const gitDir = linked ? realPath(resolve(linked, readLine(join(linked, 'commondir')) ?? '.')) : own;
+  const id = ownId(gitDir);
+  const entry = id ? readRepoEntry(id) : undefined;
+  if (entry?.gitDir !== gitDir || gitDir !== join(entry.path, '.git') || linked === gitDir) return undefined;
+  const parts = [checkout, join(checkout, '.git'), own, join(own, 'HEAD'), entry.path, gitDir];
+  if (parts.some((path) => entryAt(path)?.uid !== uid || entryAt(path)?.isSymbolicLink())) return undefined;
+  const config = readLine(join(gitDir, 'config'))?.replace(/^\tbare = false$/m, '') ?? 'bare';
+  if (/^\s*(bare|worktree)|\[(include|extensions)|\][ \t]*\w/im.test(config)) return undefined;
+  return { id, name: basename(entry.path).replace(/\.git$/, ''), gitDir, checkout, path: entry.path, bare: false };
+}
+
 export async function findRepo(cwd = '.'): Promise<Repo> {
+  const known = attempt(() => knownRepoAt(resolve(cwd)));
+  if (known) return known;
   const questions = ['--path-format=absolute', '--git-common-dir', '--git-dir', '--show-toplevel'];
   const isKnown = (): boolean => repoIds().some((id) => readRepoEntry(id)?.gitDir === resolve(cwd));
   // Outside a checkout, git answers the first two and then fails.

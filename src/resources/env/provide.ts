@@ -1,6 +1,5 @@
 import { explain, IsolateError } from '../../errors.js';
-import { locationOf } from '../../profile/load.js';
-import { expandAll } from '../../profile/references.js';
+import { expandAll, type KeyPath } from '../../profile/references.js';
 import { revisionOf } from '../../steps/revisions.js';
 import { settleAll } from '../../system/async.js';
 import type { TaskRecord } from '../../task/record.js';
@@ -18,9 +17,10 @@ import { profileVariables } from './variables.js';
 import { applyDraft, draftEnvFiles } from './write.js';
 
 /** Refuses a plan whose values could not be written or used. */
-export function validateValues(task: TaskRecord): void {
+export async function validateValues(task: TaskRecord): Promise<void> {
+  const at = async (path: KeyPath) => (await import('../../profile/load.js')).locationOf(task.profileFile, path);
   if (!/^[\w.-]+$/.test(hostOf(task))) {
-    const message = `${locationOf(task.profileFile, ['host'])}\`host\` gives ${JSON.stringify(hostOf(task))}, which is not a host name.`;
+    const message = `${await at(['host'])}\`host\` gives ${JSON.stringify(hostOf(task))}, which is not a host name.`;
     throw new IsolateError('invalid_profile', message, 'Use ${task.slug}, which always fits, and no scheme or port.');
   }
   for (const [index, { env }] of task.profile.envFiles.entries()) {
@@ -31,7 +31,7 @@ export function validateValues(task: TaskRecord): void {
       } catch (error) {
         const { code, message, hint } = explain(error);
         const path = key in env ? ['envFiles', index, 'env', key] : ['env', key];
-        throw new IsolateError(code, locationOf(task.profileFile, path) + message, hint);
+        throw new IsolateError(code, (await at(path)) + message, hint);
       }
     }
   }
