@@ -39,8 +39,12 @@ export async function matching(folder: string, patterns: string[]): Promise<stri
   const isPlain = (pattern: string): boolean =>
     /^\w[\w.-]*$|^\.\w+$/.test(pattern) && entryAt(join(folder, pattern))?.isDirectory() !== true;
   if (patterns.every(isPlain)) return [...new Set(patterns)];
-  const listed = patterns.flatMap((pattern) => listPlainly(folder, pattern));
-  if (listed.every((path) => path !== undefined)) return [...new Set(listed)];
+  // The inputs of a migration leave out names that hold one of a few words, which hardly any does.
+  const wordsOf = (pattern: string) => /^!\*\*\/\*\{(\w+(?:,\w+)+)\}_\*$/.exec(pattern)?.[1]?.split(',');
+  const words = patterns.flatMap((pattern) => wordsOf(pattern) ?? []);
+  const listed = patterns.flatMap((pattern) => (wordsOf(pattern) ? [] : listPlainly(folder, pattern)));
+  const isSure = (path?: string): path is string => path !== undefined && !words.some((word) => path.includes(word));
+  if (listed.every(isSure)) return [...new Set(listed)];
   const { globSync } = await import('tinyglobby');
   const wantsPackages = patterns.some((pattern) => pattern.includes('node_modules'));
   const ignore = ['**/.git', '**/.DS_Store', ...(wantsPackages ? [] : ['**/node_modules'])];

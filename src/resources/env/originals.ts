@@ -30,7 +30,7 @@ export const originalPath = (task: TaskRecord, { from }: Original): string => re
 /** Call this before the file is copied, so that a write in between shows as a change. */
 export function versionOf(task: TaskRecord, file: string, path: string): Original {
   const [from, stamp, known] = [relative(task.repo.path, file), stampOf(file) ?? '', task.originals?.[path]];
-  return { from, stamp, contents: known?.stamp === stamp ? known.contents : contentsOf(file, path) };
+  return { stamp, contents: known?.stamp === stamp ? known.contents : contentsOf(file, path), from };
 }
 
 export function hasChanged(task: TaskRecord, path: string, known: Original): boolean {
