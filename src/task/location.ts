@@ -2,9 +2,9 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { attempt } from '../system/attempt.js';
 import { entryAt, readLine } from '../system/files.js';
 import type { TaskRecord, WorktreeRecord } from './record.js';
-import type { Repo } from './repo.js';
 
-type GitDir = Pick<Repo, 'gitDir'>;
+type GitDir = { gitDir: string };
+type Place = { path: string };
 
 /** Git's own folder for the worktree: its HEAD, index and submodules. */
 export const adminFolder = (repo: GitDir, { admin }: WorktreeRecord): string => join(repo.gitDir, 'worktrees', admin);
@@ -78,11 +78,11 @@ export const hasLostFolder = (worktree: WorktreeRecord): boolean =>
 const isAtOrLeaving = (worktree: WorktreeRecord): boolean =>
   [worktree.path, leavingFolder(worktree), trashFolder(worktree)].some((folder) => isWorktreeOf(worktree, folder));
 
-const movedAlong = (repo: Pick<Repo, 'path'>, task: TaskRecord, path: string): string =>
+const movedAlong = (repo: Place, task: TaskRecord, path: string): string =>
   resolve(repo.path, relative(task.repo.path, path));
 
 /** Where the task's folder is now. It may have been moved by git, or along with the repository. */
-function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | undefined {
+function locate(repo: GitDir & Place, task: TaskRecord): string | undefined {
   const { worktree } = task;
   if (hasFolder(worktree)) return worktree.path;
   const admin = adminFolder(repo, worktree);
@@ -93,7 +93,7 @@ function locate(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): string | u
 }
 
 /** Points the record at where things are now. Nothing on disk changes. */
-export function resolveMovedPath(repo: GitDir & Pick<Repo, 'path'>, task: TaskRecord): TaskRecord {
+export function resolveMovedPath(repo: GitDir & Place, task: TaskRecord): TaskRecord {
   const path = locate(repo, task) ?? task.worktree.path;
   const made = task.worktree.root;
   const root = entryAt(made) ? made : movedAlong(repo, task, made);
