@@ -50,7 +50,7 @@ export interface ServiceInfo {
 }
 
 export interface TaskInfo extends TaskSummary {
-  /** `container`, `redis` and each compose service. */
+  /** `container`, each service under its key, and each compose service. */
   services: Record<string, ServiceInfo>;
   databases: Record<string, { name: string; url: string }>;
   env: Record<string, string>;
@@ -88,7 +88,7 @@ export interface RemovedTask {
   adopted: boolean;
   branchDeleted: boolean;
   databases: string[];
-  /** `container`, `redis` and compose services, which went with their data. */
+  /** Its container, services and compose services, which went with their data. */
   services: string[];
   volumes: string[];
   /** How many processes were ended. */

@@ -1,3 +1,4 @@
+import { type Protocol, protocols } from '../system/protocols.js';
 import { type KeyPath, referencesIn, textsIn } from './references.js';
 import { type Profile, serviceSettings } from './schema.js';
 
@@ -16,6 +17,10 @@ export function composeEndpoint(reference: string): ComposePort | undefined {
 /** The ports of compose services that the profile refers to. They are published even if the files do not say so. */
 export const referencedPorts = (profile: Profile): ComposePort[] =>
   [...referencesOf(profile)].flatMap((name) => composeEndpoint(name) ?? []);
+
+/** The service that a profile can ask for in place of a server of this kind, if the schema offers one. */
+export const offeredService = (kind: string | undefined): Protocol['service'] =>
+  protocols.find((known) => known.kind === kind && (known.service?.key ?? '') in serviceSettings)?.service;
 
 export function declaredServices(profile: Profile): { key: string; hasPassword: boolean }[] {
   return Object.entries(serviceSettings).flatMap(([key, read]) => {

@@ -15,7 +15,7 @@ export interface Protocol {
   variableWords?: string;
   /** The names of its server's processes. */
   programs?: RegExp;
-  /** How clients find and enter a server that a profile declares under `key`. */
+  /** How clients find and enter it. A profile can ask for one under `key` only if the schema offers that. */
   service?: { key: string; user: string; urlVariable: string; passwordVariable: string; clientVariable: string };
 }
 

@@ -32,7 +32,7 @@ export async function foreignServer(own: TaskRecord, kills: Kill[]): Promise<str
   return undefined;
 }
 
-/** A task's dev servers, whatever else of it listens, the scripts that started those, its Redis and its Postgres. */
+/** A task's dev servers, whatever else of it listens, the scripts that started those, its services and its Postgres. */
 async function serversOf(task: TaskRecord, table: SystemProcess[]): Promise<{ pids: number[]; ports: number[] }> {
   const processes = processesOf(task, table);
   const all = processes.map(({ pid }) => pid);

@@ -53,7 +53,7 @@ export async function ensureContainer(engine: Engine, context: DockerContext): P
   const settings = settingsOf(context, network, user, isNative);
   if (rootless && (context.task.databases || Object.keys(context.task.services).length > 0)) {
     context.progress.notice(
-      "A rootless engine keeps containers from the machine's loopback, where the task's database and Redis are. Run them under `compose`.",
+      "A rootless engine keeps containers from the machine's loopback, where the task's database and services are. Run them under `compose`.",
     );
   }
 

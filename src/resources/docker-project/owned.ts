@@ -29,7 +29,7 @@ export const partOf = ({ Labels }: ContainerInfo): string => Labels[partLabel] ?
 /** The name that a container of the stack has in the compose files. */
 export const serviceOf = ({ Labels }: ContainerInfo): string => Labels[serviceLabel] ?? '';
 
-/** What users call a container: `container`, `redis`, or a compose service. */
+/** What users call a container: `container`, the key of a service, or a compose service. */
 export const titleOf = ({ task }: Owner, entry: ContainerInfo): string =>
   partOf(entry) === 'compose' ? composeTitle(task, serviceOf(entry)) : partOf(entry);
 

@@ -1,6 +1,7 @@
+import { offeredService } from '../../profile/services.js';
 import { type Variables, without } from '../../system/environment.js';
 import { protocols } from '../../system/protocols.js';
-import { partOf } from './parts.js';
+import { partOf, protocolsOf } from './parts.js';
 
 const schemes = protocols.flatMap(({ dataSchemes }) => dataSchemes ?? []).join('|');
 const urlStart = `((?:(?:jdbc|r2dbc):)?(?:${schemes})(?:[+-][\\w-]+)?)://`;
@@ -62,13 +63,17 @@ export function blockedValues(variables: Variables, provided: (key: string) => b
   return without(Object.fromEntries(blocked), provided);
 }
 
+/** How the profile gives a task its own server for a host variable, if it can. */
+function exampleFor(host: string): string | undefined {
+  const engine = partOf(host)?.engine;
+  if (engine === 'postgres' || engine === 'sql') return '${databases.main.host}` with `databases: { main: {} }';
+  const key = engine && offeredService(protocolsOf(engine)[0]?.kind)?.key;
+  return key && `\${${key}.host}\` with \`${key}: true`;
+}
+
 export function blockedNotice(keys: string[], source: string): string {
-  const host = keys.find((key) => partOf(key)?.field === 'host');
-  const part = partOf(host ?? '');
-  const reference =
-    part?.engine === 'redis'
-      ? '${redis.host}` with `redis: true'
-      : '${databases.main.host}` with `databases: { main: {} }';
-  const whole = part && part.engine !== 'other' ? ` One part brings the others: \`${host}: ${reference}\`.` : '';
+  const host = keys.find((key) => partOf(key)?.field === 'host') ?? '';
+  const example = exampleFor(host);
+  const whole = example ? ` One part brings the others: \`${host}: ${example}\`.` : '';
   return `${keys.join(', ')} from ${source} would reach a database outside the task, so the task has a value that cannot connect. Set it under \`env\` in the profile, or list it under \`shared\`.${whole}`;
 }

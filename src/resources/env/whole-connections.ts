@@ -4,12 +4,13 @@ import { declaredServices } from '../../profile/services.js';
 import { isShared, isSharedAddress } from '../../profile/shared.js';
 import { isLocalHost } from '../../system/addresses.js';
 import { type Variables, without } from '../../system/environment.js';
+import { serviceNamed } from '../../system/protocols.js';
 import { mainKey } from '../../task/databases.js';
 import { portReference, rootOf } from '../../task/endpoints.js';
 import type { Endpoint, TaskRecord } from '../../task/record.js';
 import { blockedHost, blockedValue, closedPort, hasBlockedHost } from './connections.js';
 import { type Group, groupsIn, usualKeys, usualPorts } from './part-groups.js';
-import type { Field } from './parts.js';
+import { type Engine, type Field, protocolsOf } from './parts.js';
 
 interface PartsContext {
   task: Pick<TaskRecord, 'profile' | 'endpoints'>;
@@ -20,6 +21,9 @@ interface PartsContext {
 }
 
 const addressFields: Field[] = ['host', 'port', 'socket'];
+
+/** The key of the profile under which a server of this engine would be. */
+const rootFor = (engine: Engine): string => protocolsOf(engine)[0]?.service?.key ?? 'databases';
 
 /** The new value of each part that must change or be added, with references for the task's own servers. */
 export function wholeConnections(variables: Variables, context: PartsContext): Variables {
@@ -44,28 +48,26 @@ function namedServer({ members, engine }: Group, set: Variables): string | undef
   const references = fields.flatMap((field) =>
     members.flatMap((member) => (member.field === field ? referencesIn(set[member.key] ?? '') : [])),
   );
-  const isServer = (name: string) => /^(databases|redis)\./.test(name) || (engine && name.startsWith('compose.'));
+  const isServer = (name: string) =>
+    name.startsWith('databases.') || serviceNamed(name.replace(/\..*/, '')) || (engine && name.startsWith('compose.'));
   return references.find(isServer)?.replace(/\.\w+$/, '');
 }
 
-/** The task's database or Redis, where the name leaves no doubt that the connection means that. */
+/** The task's database or service, where the name leaves no doubt that the connection means that. */
 function impliedServer(group: Group, all: Group[], variables: Variables, context: PartsContext): string | undefined {
   const { profile } = context.task;
   const { engine, qualifiers, members } = group;
-  if (engine === 'other' || group.isFile || members.some(({ key, field }) => key in context.set && field !== 'host')) {
-    return undefined;
-  }
+  const isPartlySet = members.some(({ key, field }) => key in context.set && field !== 'host');
+  if (!engine || engine === 'other' || group.isFile || isPartlySet) return undefined;
   // POSTGRES_USER and the like, with no host, set up a service of the compose stack.
   if (profile.compose && !group.valueIn('host')) return undefined;
-  const isRedis = engine === 'redis';
-  const root = isRedis ? 'redis' : 'databases';
+  const root = rootFor(engine);
   const [ofUrl] = referencesIn(context.set[group.name.replace('*', 'URL')] ?? '');
   if (ofUrl?.startsWith(`${root}.`)) return ofUrl.replace(/\.\w+$/, '');
   const qualified = Object.keys(profile.databases).find((key) => qualifiers.includes(key.toUpperCase()));
-  if (qualified && !isRedis) return `databases.${qualified}`;
+  if (qualified && root === 'databases') return `databases.${qualified}`;
 
-  const isSameKind = (other: Group): boolean =>
-    other !== group && !!other.engine && (other.engine === 'redis') === isRedis;
+  const isSameKind = (other: Group): boolean => other !== group && !!other.engine && rootFor(other.engine) === root;
   const isOnlyOne =
     isLocal(group) &&
     !qualifiers.some((word) => word.startsWith('TEST')) &&
@@ -73,8 +75,8 @@ function impliedServer(group: Group, all: Group[], variables: Variables, context
     urlsLike(group, variables).length === 0 &&
     !Object.values(profile.env).some((text) => text.includes(`\${${root}.`));
   if (qualifiers.length > 0 && !isOnlyOne) return undefined;
+  if (root !== 'databases') return declaredServices(profile).find(({ key }) => key === root)?.key;
   const main = mainKey(profile);
-  if (isRedis) return declaredServices(profile).find(({ key }) => key === root)?.key;
   return main && `databases.${main}`;
 }
 
@@ -106,17 +108,17 @@ function urlsLike({ engine }: Group, variables: Variables): [string, string][] {
 }
 
 function ownParts(group: Group, server: string): Variables {
-  const isRedis = server === 'redis';
+  const service = serviceNamed(server);
   const reference = (field: string): string => `\${${server}.${field}}`;
-  const wanted: Field[] = isRedis ? ['host', 'port', 'password'] : ['host', 'port', 'name', 'user', 'password'];
+  const wanted: Field[] = service ? ['host', 'port', 'password'] : ['host', 'port', 'name', 'user', 'password'];
   const missing = wanted
     .filter((field) => group.keysOf(field).length === 0)
     .flatMap((field) => usualKeys(group, field).map((key) => ({ key, field, value: '' })));
   const entries = [...group.members, ...missing].flatMap(({ key, field, value }): [string, string][] => {
     if (field === 'socket' || key === 'PGHOSTADDR') return [[key, '']];
     if (field === 'host' && /^[^:]+:\d+$/.test(value)) return [[key, `${reference('host')}:${reference('port')}`]];
-    // The name of a Redis database is a number, which every Redis has.
-    if (isRedis && !wanted.includes(field)) return field === 'user' && value !== '' ? [[key, 'default']] : [];
+    // A service has one user, and its databases are numbers that every such server has.
+    if (service && !wanted.includes(field)) return field === 'user' && value !== '' ? [[key, service.user]] : [];
     return [[key, reference(field)]];
   });
   return Object.fromEntries(entries);
@@ -130,11 +132,8 @@ function composeParts(group: Group, server: string, { endpoints }: PartsContext[
   const slot = endpoint && portReference(endpoint);
   const port = slot ? `\${${slot}}` : closedPort;
   const set = (field: Field, value: string): string[][] => {
-    const keys = group.keysOf(field);
-    return (keys.length === 0 && field !== 'socket' && slot ? usualKeys(group, field) : keys).map((key) => [
-      key,
-      value,
-    ]);
+    const isMissing = group.keysOf(field).length === 0 && field !== 'socket' && slot;
+    return (isMissing ? usualKeys(group, field) : group.keysOf(field)).map((key) => [key, value]);
   };
   return Object.fromEntries([...set('host', `\${${server}.host}`), ...set('port', port), ...set('socket', '')]);
 }

@@ -144,7 +144,8 @@ function spring(setting: Setting): Remedy | undefined {
     return jdbc(setting, 'SPRING_DATASOURCE_URL', 'SPRING_DATASOURCE_USERNAME', 'SPRING_DATASOURCE_PASSWORD');
   }
   const isSet = Object.keys(setting.given).some((key) => /^SPRING_(DATA_)?REDIS_/.test(key));
-  return isSet || !sourceCode(setting) ? undefined : { env: { SPRING_DATA_REDIS_URL: '${redis.url}' } };
+  const url = { ...setting.mention, variable: 'SPRING_DATA_REDIS_URL', isPortAlone: false };
+  return isSet || !sourceCode(setting) ? undefined : usualRemedy(setting.task.profile, url);
 }
 
 function jdbc(setting: Setting, urlKey: string, userKey: string, passwordKey: string): Remedy | undefined {

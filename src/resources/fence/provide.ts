@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import { textsIn } from '../../profile/references.js';
+import { offeredService } from '../../profile/services.js';
 import { addressesIn, spell } from '../../system/addresses.js';
 import { entryAt } from '../../system/files.js';
 import { protocols } from '../../system/protocols.js';
@@ -111,7 +112,7 @@ function fencedAddresses(task: Checkout, mentions: Mention[]): Rules['fenced'] {
 
 /** Scores a mention. A known kind counts most. Then comes what the remedy needs: a compose service, or a variable. */
 function detail({ kind, variable, service, isPortAlone }: Mention): number {
-  const needsCompose = service !== undefined && kind !== 'Postgres' && kind !== 'Redis';
+  const needsCompose = service !== undefined && kind !== 'Postgres' && !offeredService(kind);
   const signs = [kind !== 'server', needsCompose, variable && !isPortAlone, variable || service];
   return signs.reduce((score: number, sign) => score * 2 + (sign ? 1 : 0), 0);
 }

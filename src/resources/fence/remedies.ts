@@ -1,8 +1,8 @@
 // Says how a task gets a server of its own, as lines that can be pasted into its profile.
 import { referencesIn } from '../../profile/references.js';
 import { type Profile, serviceSettings } from '../../profile/schema.js';
+import { offeredService } from '../../profile/services.js';
 import type { Variables } from '../../system/environment.js';
-import { protocols } from '../../system/protocols.js';
 import { mainKey } from '../../task/databases.js';
 import type { Checkout } from '../../task/record.js';
 import { defaultVariables } from '../env/variables.js';
@@ -10,7 +10,7 @@ import type { Mention } from './scan/mentions.js';
 import type { Stop } from './wording.js';
 
 export interface Remedy {
-  /** The variables that the task needs. The databases, Redis and ports that they refer to are declared with them. */
+  /** The variables that the task needs. The databases, services and ports that they refer to are declared with them. */
   env: Variables;
   /** Other lines for the profile. */
   lines?: string[];
@@ -47,8 +47,8 @@ export function usualRemedy(profile: Profile, found: Partial<Mention>): Remedy {
   // Postgres is the database that a task has, and so the best guess for one of no known kind.
   if (kind === 'Postgres' || (kind === 'database' && !service && isPortAlone))
     return use(`databases.${mainKey(profile) ?? 'main'}.${field}`, 'DATABASE_URL');
-  const own = protocols.find((known) => known.kind === kind)?.service;
-  if (own && own.key in serviceSettings) return use(`${own.key}.${field}`, own.urlVariable);
+  const own = offeredService(kind);
+  if (own) return use(`${own.key}.${field}`, own.urlVariable);
   if (kind !== 'server' || service) return composeRemedy(profile, found);
   const name = fixedPortName(profile, found) ?? profile.ports[0] ?? 'web';
   return use(`${field}s.${name}`, 'BASE_URL');

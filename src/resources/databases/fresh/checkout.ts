@@ -52,7 +52,7 @@ export async function contextOutsideTask(
   return { repo, task, progress, resources, databases, envFiles: async () => undefined };
 }
 
-/** Only a task has a Redis, a container or a compose stack. Here the variables that name them stay the caller's. */
+/** Only a task has services, a container or a compose stack. Here the variables that name them stay the caller's. */
 function withoutServices(profile: Profile): Profile {
   const keys = ['compose', 'container', ...Object.keys(serviceSettings)];
   const namesService = (key: string): boolean =>
