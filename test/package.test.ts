@@ -29,7 +29,8 @@ export const misuse = () => up({ name: 1 });
 const compilerOptions = { strict: true, skipLibCheck: false, types: [], lib: ['es2022'], target: 'es2022' };
 
 const cleanUps = [];
-const box = sandbox({ ...forRegistry, npm_config_prefer_offline: 'true' }, (step) => cleanUps.push(step));
+// esbuild and tsc are Go programs, which need less time when they collect garbage less often.
+const box = sandbox({ ...forRegistry, npm_config_prefer_offline: 'true', GOGC: '800' }, (step) => cleanUps.push(step));
 box.neverUsed();
 afterAll(() => Promise.all(cleanUps.map((step) => step())));
 
@@ -43,8 +44,19 @@ beforeAll(async () => {
   const files = (await box.git(project, 'ls-files', '-z', '--cached', '--others', '--exclude-standard')).split('\0');
   const present = files.filter((file) => file && exists(project, file));
   const contents = Object.fromEntries(present.map((file) => [file, fs.readFileSync(join(project, file))]));
-  source = await box.repo(contents, { name: 'source', origin: false });
-  task = await box.json(source, ['up', 'packing']);
+  // The build that `npm test` began with has checked these types. The declarations are the same without that.
+  const tsconfig = JSON.parse(read(project, 'tsconfig.json'));
+  tsconfig.compilerOptions.noCheck = true;
+  source = await box.repo({ ...contents, 'tsconfig.json': tsconfig }, { name: 'source', origin: false });
+  // Without `prepare`, only the profile's own step can give the task its build.
+  task = await box.json(source, ['up', 'packing'], { env: { npm_config_ignore_scripts: 'true' } });
+
+  // The task has installed the whole lockfile. Each install from git would unpack these again, which no build uses.
+  const testTools = ['@biomejs/biome', 'fast-check', 'testcontainers', 'vitest'];
+  await succeed(source, 'npm', 'uninstall', '--package-lock-only', '--ignore-scripts', ...testTools);
+  await box.commit(source);
+  // npm clones it many times, and git would pack the loose objects for each.
+  await box.git(source, 'repack', '-adq');
 });
 
 test("this repository's profile gives a task its own build, and the example app a port and a database", async () => {
