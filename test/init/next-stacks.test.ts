@@ -3,14 +3,11 @@ import { expect, test } from 'vitest';
 import { upWithSteps } from '../spares/support.js';
 import { column, query, tablesOf } from '../support/postgres.js';
 import { write } from '../support/sandbox.js';
-import { findingsFor, installedRepo, next, nextApp, pg, stackSandbox, startWith, visit } from '../support/stacks.js';
+import { findingsFor, installedRepo, next, nextRoute, pg, stackSandbox, startWith, visit } from '../support/stacks.js';
 import { toolBin } from '../support/tools.js';
 
-async function expectPage(task, text) {
-  expect(await visit(task.processes.web.url)).toEqual({
-    status: 200,
-    body: expect.stringContaining(`<main>${text}</main>`),
-  });
+async function expectAnswer(task, body) {
+  expect(await visit(task.processes.web.url)).toEqual({ status: 200, body });
 }
 
 /** Makes a task of the detected profile, whose packages were installed in a spare, at another path. */
@@ -28,7 +25,7 @@ async function expectTwoTasks(box, repo, template, { fromSpare = false } = {}) {
   if (fromSpare) await upFromSpare(box, repo, 'detected');
   tasks.push(await startWith(box, repo, 'detected'));
   for (const { name, databases } of tasks) await query(databases.main.url, 'insert into items values ($1)', [name]);
-  for (const task of tasks) await expectPage(task, task.name);
+  for (const task of tasks) await expectAnswer(task, task.name);
   return tasks;
 }
 
@@ -46,7 +43,10 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
     'schema.js': schema,
     'eslint.config.mjs': 'export default [{}];\n',
     'shop.test.js': "test('sells', () => {});\n",
-    ...nextApp(
+    'app/shop/layout.js': 'export default ({ children }) => <html><body>{children}</body></html>;\n',
+    'app/shop/page.js':
+      "import { GET } from '../route.js';\nexport default async () => <main>{await (await GET()).text()}</main>;\n",
+    ...nextRoute(
       '(await db.select().from(items)).map(({ name }) => name).join()',
       "import { drizzle } from 'drizzle-orm/node-postgres';\nimport { items } from '../schema.js';\nconst db = drizzle(process.env.DATABASE_URL);",
     ),
@@ -68,6 +68,8 @@ test('Next with Turbopack and Drizzle serves each task, and the main checkout lo
   expect(before.eslint).toContain(join(repo, 'schema.js'));
 
   const [, task] = await expectTwoTasks(box, repo, 'next-drizzle', { fromSpare: true });
+  const page = await visit(new URL('/shop', task.processes.web.url));
+  expect(page).toEqual({ status: 200, body: expect.stringContaining('<main>detected</main>') });
   expect(await view()).toEqual(before);
   expect((await box.isolate(repo, ['logs', 'detected'])).stdout).toContain('Turbopack');
 
@@ -107,7 +109,7 @@ model items {
 }
 `,
     'prisma/migrations/20250101000000_items/migration.sql': 'create table items (name text primary key);\n',
-    ...nextApp(
+    ...nextRoute(
       '(await db.items.findMany()).map(({ name }) => name).join()',
       `${importAdapter}\nimport { PrismaClient } from '../generated';\nconst db = new PrismaClient({ adapter: ${adapter} });`,
     ),
@@ -145,10 +147,10 @@ require('node:http').createServer((_, response) => response.end(require('greetin
 `,
     'apps/web/package.json': { name: 'web', scripts: { dev: 'next dev' }, dependencies: next },
     'apps/web/.env.example': 'API_URL=http://localhost:4000\n',
-    ...nextApp('await (await fetch(process.env.API_URL)).text()', '', 'apps/web'),
+    ...nextRoute('await (await fetch(process.env.API_URL)).text()', '', 'apps/web'),
   });
   const tasks = [await startWith(box, repo, 'starter', '--template', 'turbo'), await startWith(box, repo, 'detected')];
-  for (const task of tasks) await expectPage(task, `api on ${task.ports.api}`);
+  for (const task of tasks) await expectAnswer(task, `api on ${task.ports.api}`);
 
   const portSeen = async (...flags) =>
     (await box.isolate(repo, ['exec', 'detected', '--', 'pnpm', 'turbo', 'run', 'port', ...flags])).stdout;

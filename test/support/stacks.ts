@@ -66,6 +66,11 @@ require('node:http').createServer(async (request, response) => {
 }).listen(process.env.PORT || 3000, '127.0.0.1');
 `;
 
+/** A Next application, in `folder`, that answers with the value of `expression`. It compiles much sooner than a page. */
+export function nextRoute(expression, imports = '', folder = '.') {
+  return { [`${folder}/app/route.js`]: `${imports}\nexport const GET = async () => new Response(${expression});\n` };
+}
+
 /** A Next application, in `folder`, whose page shows the value of `expression`. */
 export function nextApp(expression, imports = '', folder = '.') {
   return {
