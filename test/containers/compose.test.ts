@@ -9,6 +9,7 @@ import {
   localRegistry,
   ownsEngine,
   projectOn,
+  watchedService,
   webService,
 } from '../support/engine-suite.js';
 import { command, exists, read, write } from '../support/sandbox.js';
@@ -37,7 +38,13 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
           volumes: ['data:/data'],
           networks: { back: { ipv4_address: '10.212.0.10' } },
         }),
-        app: webService({ build: '.', image: 'isolate-test/app:dev', networks: ['back'], depends_on: ['db'] }),
+        app: webService({
+          build: '.',
+          image: 'isolate-test/app:dev',
+          ports: undefined,
+          networks: ['back'],
+          depends_on: ['db'],
+        }),
         job: { image: 'isolate-test/app:dev', pull_policy: 'never', command: 'cat /built', networks: ['back'] },
         unused: { image: 'isolate-test/absent', profiles: ['never'] },
       },
@@ -119,7 +126,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
 
   test("a command that names the project's compose file still acts on the task's stack", async () => {
     const file = 'dev stack/compose.yaml';
-    const web = webService({ container_name: 'isolate-test-web', ports: ['15433:80'], volumes: ['data:/data'] });
+    const web = watchedService({ container_name: 'isolate-test-web', ports: ['15433:80'], volumes: ['data:/data'] });
     const { box, repo, json, sh, get, output } = await projectOn(engine, {
       [file]: { name: 'isolate-test-own', services: { web }, volumes: { data: { name: 'isolate-test-own-data' } } },
       'more.yaml': { services: { extra: { image: 'isolate-test/busybox' } } },
@@ -197,7 +204,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
 
   test("replicas do not fight over a port, and a port of a service on another's network is refused", async () => {
     const services = {
-      web: webService({ ports: ['80'], deploy: { replicas: 2 } }),
+      web: webService({ deploy: { replicas: 2 } }),
       side: { image: 'isolate-test/busybox', command: 'true', network_mode: 'service:web' },
     };
     const { box, json } = await projectOn(engine, stackOf(services));
@@ -218,6 +225,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
         '-c',
         `until [ $$(${refusals}) -ge 2 ]; do sleep 0.05; done; echo "serving $$WHAT"; exec httpd -f -v -h /data`,
       ],
+      ports: undefined,
       healthcheck: {},
     };
     const web = webService({ ...late, volumes: ['/data'], environment: { WHAT: 'a $$5 page' } });
@@ -246,7 +254,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
 
   test("up does not sit out a health check's interval, and still waits for it to pass", async () => {
     const passesThirdTime = 'echo >> /runs; test $$(wc -l < /runs) -ge 3 && touch /warm';
-    const web = webService({ ports: ['80'], healthcheck: { test: passesThirdTime, interval: '1h' } });
+    const web = webService({ healthcheck: { test: passesThirdTime, interval: '1h' } });
     const setup = ['docker compose exec -T web test -f /warm'];
     const { json } = await projectOn(engine, stackOf({ web }, { setup }));
     expect((await json(['up', 'fix'])).state).toBe('ready');
@@ -254,8 +262,8 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
 
   test('an unhealthy or crashing service fails up with what it said, and up resumes once it is fixed', async () => {
     const healthcheck = { test: 'cat /ok/flag', interval: '100ms', retries: 2 };
-    const sick = webService({ healthcheck, volumes: ['./ok:/ok:ro'], environment: { WHAT: 'badly' } });
-    const files = stackOf({ sick, next: webService({ depends_on: { sick: { condition: 'service_healthy' } } }) });
+    const sick = watchedService({ healthcheck, volumes: ['./ok:/ok:ro'], environment: { WHAT: 'badly' } });
+    const files = stackOf({ sick, next: watchedService({ depends_on: { sick: { condition: 'service_healthy' } } }) });
     const { box, json } = await projectOn(engine, { ...files, 'ok/.keep': '' });
 
     const { error } = await json(['up', 'fix'], { status: 1 });
@@ -266,7 +274,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
     await box.commit(path, { 'ok/flag': '' });
     expect((await json(['up', 'fix'])).state).toBe('ready');
 
-    await box.commit(path, stackOf({ crash: webService({ command: ['sh', '-c', 'echo no licence; exit 7'] }) }));
+    await box.commit(path, stackOf({ crash: watchedService({ command: ['sh', '-c', 'echo no licence; exit 7'] }) }));
     const crashed = await json(['up', 'fix'], { status: 1 });
     expect(crashed.error.message).toMatch(/crash has ended with status 7\.\n(.*\n)?no licence/);
   });
@@ -298,7 +306,7 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
   });
 
   test('a service named redis has its own state, port and log beside the Redis of the task', async () => {
-    const redis = webService({ ports: ['6379'], environment: { WHAT: 'the stack' } });
+    const redis = watchedService({ ports: ['6379'], environment: { WHAT: 'the stack' } });
     const { json } = await projectOn(engine, stackOf({ redis }, { redis: true }));
     const { services, env } = await json(['up', 'fix']);
     const port = Number(new URL(env.REDIS_URL).port);
@@ -429,7 +437,10 @@ describeWithEngine('compose stacks', { images: ['busybox', 'redis'], flags }, (e
   test('an engine that goes away fails up, and down does the rest and finishes later', {
     skip: !ownsEngine,
   }, async () => {
-    const slow = webService({ healthcheck: { test: 'false', interval: '1s', start_period: '5m' }, volumes: ['/data'] });
+    const slow = watchedService({
+      healthcheck: { test: 'false', interval: '1s', start_period: '5m' },
+      volumes: ['/data'],
+    });
     const { box, repo, json, sh } = await projectOn(engine, stackOf({ web: webService() }, { redis: true }));
     const before = await engine.inventory();
     const ready = await json(['up', 'ready']);

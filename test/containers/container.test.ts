@@ -123,7 +123,7 @@ describeWithEngine("a task's container", { images: ['git'] }, (engine) => {
   test('down stops a program that is at work inside before its last look at the files', async () => {
     const { repo, json, sh } = await projectOn(engine, { 'isolation.yaml': { container: profile.container } });
     const { path } = await json(['up', 'busy']);
-    const count = 'n=0; while :; do n=$((n + 1)); echo $n >> count; echo $n >> $0/count; done';
+    const count = 'n=0; while :; do n=$((n + 1)); echo $n >> count; echo $n >> $0/count; sleep 0.002; done';
     await sh('busy', `setsid sh -c '${count}' ${repo}/.git > /dev/null 2>&1 & until [ -s count ]; do :; done`);
     await json(['down', 'busy', '--force']);
     await json(['recover', 'busy']);

@@ -28,7 +28,8 @@ export const engineFolder = () => fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 
 export async function prepareDaemon(flags, user = { uid: 0, gid: 0 }) {
   const folder = engineFolder();
   fs.chownSync(folder, user.uid, user.gid);
-  const host = `unix://${join(folder, 'docker.sock')}`;
+  const socket = join(folder, 'docker.sock');
+  const host = `unix://${socket}`;
   const env = { PATH: `${process.env.PATH}:/usr/sbin:/sbin`, DOCKER_HOST: host, DOCKER_CONTEXT: '' };
   const lasting = { env, cwd: folder, reject: false, cleanup: false, detached: true };
 
@@ -45,7 +46,7 @@ export async function prepareDaemon(flags, user = { uid: 0, gid: 0 }) {
     const shell = ['sh', '-c', daemonScript, folder, `--group=${user.gid}`, ...flags];
     daemon = execa(enter, [...apart, '--mount-proc', ...shell], lasting);
     const deadline = Date.now() + 90_000;
-    while ((await execa('docker', ['version'], { env, reject: false })).failed) {
+    while (!fs.existsSync(socket) || (await execa('docker', ['version'], { env, reject: false })).failed) {
       if (Date.now() > deadline) throw new Error(`The engine did not start:\n${fs.readFileSync(join(folder, 'log'))}`);
       await setTimeout(100);
     }

@@ -20,6 +20,8 @@ export function describeWithEngine(title, { images, flags = [] }, define) {
 
   describe.skipIf(reason)(title, () => {
     async function prepare() {
+      // Docker's programs are written in Go, and the short ones would spend half their time on collecting garbage.
+      process.env.GOGC = '800';
       Object.assign(engine, await startEngine({ flags }));
       await Promise.all(images.map((name) => makeImage(engine, name)));
     }
@@ -87,14 +89,24 @@ async function handOver(box, engine) {
   return { uid, gid, words: [...asUser, join(copy, 'bin/node'), ownCommand] };
 }
 
-/** A compose service that serves the files in its /data on port 80. */
+const listens = 'nc 127.0.0.1 80 < /dev/null';
+
+/**
+ * A compose service that serves the files in its /data on port 80. `up` runs the health check of a service with a port
+ * itself. The engine's own would start a process in each container at each interval, for as long as the test runs.
+ */
 export const webService = (settings = {}) => ({
   image: 'isolate-test/busybox',
   init: true,
   command: ['sh', '-c', 'mkdir -p /data; echo "serving $$WHAT"; exec httpd -f -p 80 -h /data'],
-  healthcheck: { test: 'nc 127.0.0.1 80 < /dev/null', interval: '500ms', retries: 100 },
+  ports: ['80'],
+  healthcheck: { test: listens, interval: '1h' },
   ...settings,
 });
+
+/** The same with no port, for a test that waits for the engine's verdict on its health. */
+export const watchedService = (settings = {}) =>
+  webService({ ports: undefined, healthcheck: { test: listens, interval: '1s', retries: 100 }, ...settings });
 
 /** A real registry on the engine, by its address. `push` moves an image there, and gives the name to pull. */
 export async function localRegistry(engine) {

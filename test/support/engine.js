@@ -1,9 +1,11 @@
 // A real Docker engine for the tests and the benchmark. It is plain JavaScript, which the benchmark can import.
 import { once } from 'node:events';
 import fs from 'node:fs';
+import http from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { json } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { findProgram } from '../../scripts/programs.js';
 import { engineFolder, prepareDaemon } from './engine-daemon.js';
@@ -59,6 +61,24 @@ async function turnAtGivenEngine() {
   return { host: given, folder, through: [], remove };
 }
 
+/** The names of all containers, networks and volumes, and the tags of all images. */
+async function inventoryOf(host) {
+  const { protocol, hostname, port } = new URL(host);
+  const address = protocol === 'unix:' ? { socketPath: host.slice('unix://'.length) } : { hostname, port };
+  async function ask(path) {
+    const [response] = await once(http.get({ ...address, path, agent: false }), 'response');
+    return json(response);
+  }
+  const paths = ['/containers/json?all=true', '/networks', '/volumes', '/images/json'];
+  const [containers, networks, { Volumes: volumes }, images] = await Promise.all(paths.map(ask));
+  return {
+    containers: containers.map(({ Names }) => String(Names).slice(1)).sort(),
+    networks: networks.map(({ Name }) => Name).sort(),
+    volumes: (volumes ?? []).map(({ Name }) => Name).sort(),
+    images: images.flatMap(({ RepoTags }) => (RepoTags?.length ? RepoTags : '<none>:<none>')).sort(),
+  };
+}
+
 /** Gives a running engine. Whatever uses it runs `through` the command that enters its network, with its `env`. */
 export async function startEngine({ flags = [] } = {}) {
   // Debian 12 has only Compose 1.
@@ -69,17 +89,7 @@ export async function startEngine({ flags = [] } = {}) {
   fs.symlinkSync(plugin, join(env.DOCKER_CONFIG, 'cli-plugins/docker-compose'));
   const docker = async (args, options) => (await execa('docker', args, { env, ...options })).stdout;
 
-  /** The names of all containers, networks and volumes, and the tags of all images. */
-  async function inventory() {
-    const list = async (format, ...args) => (await docker([...args, '--format', format])).split('\n').filter(Boolean);
-    const [containers, networks, volumes, images] = await Promise.all([
-      list('{{.Names}}', 'ps', '--all'),
-      list('{{.Name}}', 'network', 'ls'),
-      list('{{.Name}}', 'volume', 'ls'),
-      list('{{.Repository}}:{{.Tag}}', 'images'),
-    ]).then((lists) => lists.map((names) => names.sort()));
-    return { containers, networks, volumes, images };
-  }
+  const inventory = () => inventoryOf(daemon.host);
 
   await daemon.start?.();
   return { ...daemon, env, docker, inventory };
