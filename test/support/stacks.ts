@@ -1,6 +1,6 @@
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { forRegistry, sandbox, write } from './sandbox.js';
 import { pathWith } from './tools.js';
 
@@ -9,7 +9,7 @@ export const pg = { pg: '8.23.1' };
 
 /** A sandbox with pnpm, in which no tool reports to its maker. */
 export async function stackSandbox() {
-  return sandbox({
+  const box = sandbox({
     ...forRegistry,
     PATH: await pathWith('pnpm12'),
     NEXT_TELEMETRY_DISABLED: '1',
@@ -19,6 +19,12 @@ export async function stackSandbox() {
     pnpm_config_prefer_offline: 'true',
     pnpm_config_ignore_scripts: 'true',
   });
+  // Before the sandbox's own clean-up, since Node takes three times as long as `rm` over so many packages.
+  onTestFinished(async () => {
+    await box.isolate(box.root, ['shutdown']);
+    await box.run(box.root, 'rm', ['-rf', 'shop', 'shop.worktrees']);
+  });
+  return box;
 }
 
 /** A repository whose packages are really installed, with the lockfile committed. */
