@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import getPort from 'get-port';
 import pg from 'pg';
 import { isRoot } from '../support/namespaces.js';
 import { builtInServer, postgresBin, query } from '../support/postgres.js';
 import { about } from '../support/repository.js';
+import { inRunCache } from '../support/run-cache.js';
 import { project, read, sandbox, write } from '../support/sandbox.js';
 
 const folder = join(project, 'test/fixtures');
@@ -16,7 +16,7 @@ export const releases = fs.readdirSync(folder).flatMap((name) => /^state-(.+)\.j
 
 /** A sandbox with all the files that `record-state.js` saw that release write. */
 export async function stateOf(release) {
-  const box = sandbox({ DRIVER: createRequire(import.meta.url).resolve('pg') });
+  const box = sandbox({ DRIVER: inRunCache('pg.cjs') });
   const [bin, port] = [postgresBin(), await getPort({ host: '127.0.0.1' })];
   const values = { root: box.root, bin, port, password, now: new Date().toISOString() };
   const text = read(folder, `state-${release}.json`)

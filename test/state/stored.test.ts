@@ -78,7 +78,7 @@ test('state from a newer version is refused, and it and all that it may name sta
   const newer = (path) => ({ [path]: { ...box.fixture.files[path]?.json, format: 3 } });
   const everything = async () => ({
     // The command's compiled code, git's index for `list`, and the server's own files change by themselves.
-    files: Object.entries(contentsOf(box.root)).filter(([path]) => !/^cluster\/|\/compiled\/|\/index\//.test(path)),
+    files: contentsOf(box.root, '', /^cluster\/|\/compiled\/|\/index\//),
     git: contentsOf(join(box.main, '.git')),
     databases: await server.databases(),
     roles: await server.roles(),

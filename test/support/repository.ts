@@ -47,13 +47,13 @@ export async function addSubmodule(box, repo, path = 'vendor/lib') {
 }
 
 /** All that a folder holds, git's own files aside: each file's permissions and bytes, and each link's target. */
-export function contentsOf(folder, prefix = '') {
+export function contentsOf(folder, prefix = '', skipped = undefined) {
   const found = {};
   for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
     const name = prefix + entry.name;
-    if (entry.name === '.git') continue;
-    if (entry.isDirectory()) Object.assign(found, contentsOf(path, `${name}/`));
+    if (entry.name === '.git' || skipped?.test(name)) continue;
+    if (entry.isDirectory()) Object.assign(found, contentsOf(path, `${name}/`, skipped));
     else if (entry.isSymbolicLink()) found[name] = `-> ${fs.readlinkSync(path)}`;
     else found[name] = `${fs.statSync(path).mode.toString(8)} ${fs.readFileSync(path, 'latin1')}`;
   }
