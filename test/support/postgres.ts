@@ -87,7 +87,8 @@ export async function ownServer(whenDone = onTestFinished) {
   }
   whenDone(async () => {
     await stop();
-    fs.rmSync(folder, { recursive: true, force: true });
+    const bulk = exists(data, 'base') ? [dirname(fs.realpathSync(join(data, 'base')))] : [];
+    for (const path of [...bulk, folder]) fs.rmSync(path, { recursive: true, force: true });
   });
 
   write(folder, { password });

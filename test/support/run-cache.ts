@@ -11,7 +11,9 @@ import { attempt } from './attempt.js';
 export default function runCache() {
   const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'isolate-test-run-')));
   process.env.TEST_RUN_CACHE = folder;
-  for (const name of ['compiled', 'clusters']) fs.mkdirSync(join(folder, name), { mode: 0o700 });
+  fs.mkdirSync(join(folder, 'compiled'), { mode: 0o700 });
+  const clusters = fs.mkdtempSync(join(memoryFolder() ?? folder, 'isolate-test-clusters-'));
+  fs.symlinkSync(clusters, join(folder, 'clusters'));
 
   // Git's own template, less its sample hooks.
   for (const name of ['hooks', 'info']) fs.mkdirSync(join(folder, 'git-template', name), { recursive: true });
@@ -35,9 +37,17 @@ export default function runCache() {
     fs.symlinkSync(join(dirname(fs.realpathSync(initdb)), 'postgres'), join(folder, 'bin/postgres'));
     for (const name of ['.', 'bin', 'bin/initdb', 'pg.cjs']) fs.chmodSync(join(folder, name), 0o755);
     const { uid, gid } = serverAccount();
-    if (uid) fs.chownSync(join(folder, 'clusters'), uid, gid);
+    if (uid) fs.chownSync(clusters, uid, gid);
   }
-  return () => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  return () => {
+    for (const path of [clusters, folder]) fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+  };
+}
+
+/** A place for files that costs no disk, if the machine has a large one. */
+function memoryFolder() {
+  const disk = attempt(() => fs.statfsSync('/dev/shm'));
+  return disk && disk.bavail * disk.bsize > 6e9 ? '/dev/shm' : undefined;
 }
 
 export const inRunCache = (name) => join(process.env.TEST_RUN_CACHE, name);

@@ -64,8 +64,9 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
   write(root, { gitconfig: gitSettings() });
 
   // A first command compiles its code, and a first database runs initdb. One sandbox does these for all.
-  const quickInitdb = `:${inRunCache('bin')}`;
-  env.PATH += quickInitdb;
+  // Ours comes first, since the machine may have the real one on PATH.
+  const quickInitdb = `${inRunCache('bin')}:`;
+  env.PATH = quickInitdb + env.PATH;
   fs.mkdirSync(home, { mode: 0o700 });
   fs.symlinkSync(inRunCache('compiled'), join(home, 'compiled'));
 
@@ -130,7 +131,9 @@ export function sandbox(variables = {}, whenDone = onTestFinished, through = [])
     if (mayRunMore) await isolate(root, ['shutdown']);
     for (const pid of processes()) attempt(() => process.kill(pid, 'SIGKILL'));
     // Root's clusters live outside the state folder.
-    for (const folder of serverFoldersOf(home)) attempt(() => remove(folder));
+    for (const folder of [...serverFoldersOf(home), ...foldersOf(home, inRunCache('clusters'))]) {
+      attempt(() => remove(folder));
+    }
     remove(root);
     releasePorts(root);
   });
@@ -165,12 +168,13 @@ async function abortServer(folder) {
 
 /** The folders of a home's built-in servers, as the disk has them. Root's lie among those of every other home. */
 export function serverFoldersOf(home) {
-  return [join(home, 'postgres'), '/var/lib/isolate'].flatMap((place) =>
-    (attempt(() => fs.readdirSync(place).sort()) ?? [])
-      .filter((name) => name.includes(`-${hash(home, 8)}-`))
-      .map((name) => join(place, name)),
-  );
+  return [join(home, 'postgres'), '/var/lib/isolate'].flatMap((place) => foldersOf(home, place));
 }
+
+const foldersOf = (home, place) =>
+  (attempt(() => fs.readdirSync(place).sort()) ?? [])
+    .filter((name) => name.includes(`-${hash(home, 8)}-`))
+    .map((name) => join(place, name));
 
 /** Where all homes of the machine claim their ports, each block by a link to the record that holds it. */
 export const claimsFolder = '/tmp/isolate-ports';
