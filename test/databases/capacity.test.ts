@@ -21,9 +21,8 @@ test('fifty tasks have 20 connections each, and past the limit up fails and says
   const first = await up('task-0');
   await trustEveryone(server());
   const tasks = [first];
-  for (let next = 1; next < 50; next += 7) {
-    tasks.push(...(await Promise.all(Array.from({ length: 7 }, (_, index) => up(`task-${next + index}`)))));
-  }
+  while (tasks.length < 43) tasks.push(await up(`task-${tasks.length}`));
+  tasks.push(...(await Promise.all(Array.from({ length: 7 }, (_, index) => up(`task-${43 + index}`)))));
   for (const { url } of tasks) await connect(url, 20);
   expect([tasks.length, await openOn(server())]).toEqual([50, 1000]);
 

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { audit } from '../support/audit.js';
+import { librarySandbox } from '../support/library.js';
 import { builtInServer, column, migrator, ownServer, query, requirePg } from '../support/postgres.js';
-import { sandbox } from '../support/sandbox.js';
 
 export const builtIn = 'the built-in server';
 export const asSuperuser = "a superuser's server";
@@ -36,7 +36,7 @@ export async function shop(kind, migrations = undefined, describe = () => ({})) 
     ? { databases: (await own.databases()).sort(), roles: (await own.roles()).sort() }
     : { databases: [], roles: [] };
 
-  const box = sandbox(own ? { SERVER_URL: url } : {});
+  const box = librarySandbox(own ? { SERVER_URL: url } : {});
   const tool = migrator(box, migrations);
   const { files, profile: extra } = describe(tool.step, box);
   const postgres = { server: own ? '${hostEnv.SERVER_URL}' : 'shared' };

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { expect, test } from 'vitest';
 import { builtIn, items, shop as shopWithDatabase } from '../databases/support.js';
+import { libraryShop } from '../support/library.js';
 import { requirePg } from '../support/postgres.js';
-import { shop } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 import { request } from '../support/servers.js';
 
@@ -15,7 +15,7 @@ const staleIn = async (box, name) => (await box.json(box.main, ['status', name])
 const execIn = async (box, name) => (await box.isolate(box.main, ['exec', name, '--', 'true'])).stderr;
 
 test('added, rotated and removed keys reach a task at `up`, and its own edits win', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   write(box.main, { '.env': 'ROTATED=old\nREMOVED=1\nEDITED=1\nBOTH=1\nDELETED=1\nRESCUED=1\n' });
   const [plain, edited] = [await box.up('plain'), await box.up('edited')];
   write(edited.path, { '.env': 'ROTATED=old\nREMOVED=1\n# Why\nEDITED=task\nBOTH=task\nRESCUED=task\nOWN=task' });
@@ -40,7 +40,7 @@ test('added, rotated and removed keys reach a task at `up`, and its own edits wi
 });
 
 test('a comment or a line end is no change, and a file that comes or goes is one', async () => {
-  const box = await shop({ 'api/index.js': '' });
+  const box = await libraryShop({ 'api/index.js': '' });
   write(box.main, { '.env': 'A=1\n', '.env.test': 'LAST=copy\n' });
   const { path } = await box.up('fix');
   write(box.main, { '.env': '\ufeff# Note\r\n\r\nA=1\r\n' });
@@ -62,7 +62,10 @@ test('a comment or a line end is no change, and a file that comes or goes is one
 });
 
 test("what is merged in leads to the task's connections and paths, as in a first copy", async () => {
-  const box = await shop({ '.gitignore': '.env*\ncerts\n', 'isolation.yaml': { env: { APP_URL: '${urls.web}' } } });
+  const box = await libraryShop({
+    '.gitignore': '.env*\ncerts\n',
+    'isolation.yaml': { env: { APP_URL: '${urls.web}' } },
+  });
   write(box.main, { '.env': 'OLD_URL=postgres://me@localhost/old\n', 'certs/dev.pem': 'first' });
   const { path, env } = await box.up('fix');
   fs.appendFileSync(join(path, '.env'), 'OWN=1\n');
@@ -86,7 +89,7 @@ test("what is merged in leads to the task's connections and paths, as in a first
 });
 
 test('another kind of file is replaced unless the task has edited it, and a database never is', async () => {
-  const box = await shop({ '.gitignore': '.env*\nlocal\n', '.worktreeinclude': 'local\n' });
+  const box = await libraryShop({ '.gitignore': '.env*\nlocal\n', '.worktreeinclude': 'local\n' });
   const names = ['plain.json', 'resaved.json', 'edited.json', 'gone.json', 'large.bin', 'dev.db'];
   const all = (text) => Object.fromEntries(names.map((name) => [`local/${name}`, text]));
   const large = (text) => ({ 'local/large.bin': text.repeat(400_000) });
@@ -115,7 +118,7 @@ test('another kind of file is replaced unless the task has edited it, and a data
 });
 
 test('a task from 0.2.0, which has no record of its originals, loses no edit', async () => {
-  const box = await shop({ '.gitignore': '.env*\n*.key\n', '.worktreeinclude': '.env*\n*.key\n' });
+  const box = await libraryShop({ '.gitignore': '.env*\n*.key\n', '.worktreeinclude': '.env*\n*.key\n' });
   const text = 'KEY=old\nEDITED=1\nRETIRED=1\n';
   write(box.main, { '.env': text, '.env.test': text, '.env.development': text, 'a.key': 'old', 'b.key': 'old' });
   const { path } = await box.up('fix');
@@ -143,7 +146,7 @@ test('a task from 0.2.0, which has no record of its originals, loses no edit', a
 });
 
 test('a running server is restarted on a merged key, and on a replaced file', async () => {
-  const box = await shop({
+  const box = await libraryShop({
     '.gitignore': '.env*\nmaster.key\n',
     'config/README': '',
     'isolation.yaml': { processes: { web: { run: 'node --env-file=.env server.js', port: 'web' } } },

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { sandbox, write } from '../support/sandbox.js';
+import { librarySandbox } from '../support/library.js';
+import { write } from '../support/sandbox.js';
 import { stranger } from '../support/servers.js';
 import { execIn, fetcher, pasted, withDatabase } from './support.js';
 
@@ -10,7 +11,7 @@ const node = { 'package.json': {} };
 
 /** Gives a function that commits only these files and this profile, and says what `doctor` would have `up` refuse. */
 async function examiner() {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({}, { origin: false });
   return async (files, profile) => {
     await box.git(repo, 'rm', '-rfq', '.');
@@ -69,7 +70,7 @@ test("the lines in the hint of a stopped connection give the task's own server, 
   const [api, reports, storage] = (await Promise.all([stranger(), stranger(), stranger()])).map(
     (server) => server.address().port,
   );
-  const box = sandbox();
+  const box = librarySandbox();
   const profile = { ...withDatabase, ports: [] };
   const repo = await box.repo({
     'get.js': fetcher,
@@ -90,7 +91,7 @@ test("the lines in the hint of a stopped connection give the task's own server, 
 });
 
 test('files that are large or odd do not hold `up` back', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const odd = ['\n', ' ', 'engine: ', 'port ', 'socket', 'a://a', 'host: aaaa', 'env'].map((piece) =>
     piece.repeat(30_000),
   );
