@@ -13,22 +13,19 @@ export type OnWait = (wait: Promise<void>) => Promise<void>;
 /** Reports one operation's steps and keeps its notices, which also go into its result. */
 export class Progress {
   readonly notices: string[] = [];
-  readonly #emit: OnProgress;
 
-  constructor(onProgress: OnProgress = () => {}) {
-    this.#emit = onProgress;
-  }
+  constructor(private readonly emit: OnProgress = () => {}) {}
 
   async step<T>(step: string, work: (output: (line: string) => void) => Promise<T>): Promise<T> {
     const began = Date.now();
     let ok = false;
-    this.#emit({ type: 'start', step });
+    this.emit({ type: 'start', step });
     try {
-      const result = await work((line) => this.#emit({ type: 'output', step, line }));
+      const result = await work((line) => this.emit({ type: 'output', step, line }));
       ok = true;
       return result;
     } finally {
-      this.#emit({ type: 'end', step, ok, milliseconds: Date.now() - began });
+      this.emit({ type: 'end', step, ok, milliseconds: Date.now() - began });
     }
   }
 
@@ -40,6 +37,6 @@ export class Progress {
   notice(message: string): void {
     if (this.notices.includes(message)) return;
     this.notices.push(message);
-    this.#emit({ type: 'notice', message });
+    this.emit({ type: 'notice', message });
   }
 }

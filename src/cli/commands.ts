@@ -1,25 +1,12 @@
-import { addCompletions } from './commands/completions.js';
 import { addDb } from './commands/db.js';
 import { addDown } from './commands/down.js';
 import { addExec } from './commands/exec.js';
 import { addHosts } from './commands/hosts.js';
 import { addInit } from './commands/init.js';
-import { addDoctor, addInspect } from './commands/inspect.js';
+import { addInspect } from './commands/inspect.js';
 import { addMachine } from './commands/machine.js';
 import { addServers } from './commands/servers.js';
 import { addUp } from './commands/up.js';
 
 /** In the order of the help. */
-export const commands = [
-  addInit,
-  addUp,
-  addExec,
-  addServers,
-  addInspect,
-  addDoctor,
-  addDb,
-  addDown,
-  addHosts,
-  addMachine,
-  addCompletions,
-];
+export const commands = [addInit, addUp, addExec, addServers, addInspect, addDb, addDown, addHosts, addMachine];

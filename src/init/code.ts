@@ -1,30 +1,15 @@
 import { type Project, sideline, sourceOf } from './project.js';
-import { variablesReadBy } from './settings.js';
-
-interface CodeFile {
-  path: string;
-  text: string;
-}
 
 export const withoutCommentLines = (source: string): string => source.replace(/^[ \t]*(#|\/\/|\/?\*).*/gm, '');
 
-const codeByProject = new WeakMap<Project, CodeFile[]>();
-
 /** The application's JavaScript and TypeScript files that look at the environment. */
-export function codeOf(project: Project): CodeFile[] {
-  const code =
-    codeByProject.get(project) ??
-    project.files
-      .filter((path) => /\.[cm]?[jt]sx?$/.test(path) && !sideline.test(path) && !/\.(test|spec|d)\./.test(path))
-      .map((path) => ({ path, text: sourceOf(project, path) }))
-      .filter(({ text }) => /\benv\b/.test(text))
-      .map(({ path, text }) => ({ path, text: withoutCommentLines(text) }));
-  codeByProject.set(project, code);
-  return code;
-}
-
-export function variablesInCode(project: Project): Set<string> {
-  return new Set(codeOf(project).flatMap(({ text }) => variablesReadBy(text)));
+export function codeOf(project: Project): NonNullable<Project['code']> {
+  project.code ??= project.files
+    .filter((path) => /\.[cm]?[jt]sx?$/.test(path) && !sideline.test(path) && !/\.(test|spec|d)\./.test(path))
+    .map((path) => ({ path, text: sourceOf(project, path) }))
+    .filter(({ text }) => /\benv\b/.test(text))
+    .map(({ path, text }) => ({ path, text: withoutCommentLines(text) }));
+  return project.code;
 }
 
 /** A hosting service sets these, and code takes them as a sign that it is deployed. */

@@ -1,7 +1,8 @@
-import { fallbacksInCode, variablesInCode } from './code.js';
+import { codeOf, fallbacksInCode } from './code.js';
 import { type Connection, connectionsIn, draftConnection, hostAndPort } from './connections.js';
 import type { Draft } from './draft.js';
 import type { Project } from './project.js';
+import { variablesReadBy } from './settings.js';
 
 export const postgresDialect = /^(pg|pgsql|postgres|postgresql|pg-native)$/;
 export const postgresUrl = /^postgres(ql)?:\/\//;
@@ -45,7 +46,8 @@ export function draftDatabaseVariables(
     for (const connection of own) draftParts(draft, connection, settings, needs);
     return hasUrl || own.some(({ hostKey }) => databaseFor(hostKey) === 'main');
   };
-  return draftAll([...settings.keys()]) || draftAll([...variablesInCode(project)]);
+  if (draftAll([...settings.keys()])) return true;
+  return draftAll([...new Set(codeOf(project).flatMap(({ text }) => variablesReadBy(text)))]);
 }
 
 function databaseFor(key: string): string {

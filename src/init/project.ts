@@ -42,6 +42,8 @@ export interface Project {
   files: string[];
   filesByPackage: Map<string, string[]>;
   packages: Package[];
+  /** What `codeOf` has read, once it has been asked. */
+  code?: { path: string; text: string }[];
 }
 
 /** Folders whose contents are not the application. */

@@ -127,11 +127,8 @@ function scriptsMatching(pkg: Package, pattern: string): string[] {
   return Object.keys(pkg.scripts).filter((name) => (start === pattern ? name === pattern : name.startsWith(start)));
 }
 
-const secretName = /secret|passw|(token|credentials?|apikey)$|(^|[_-])(key|pass|salt|dsn)$/i;
-
-export function namesSecret(key: string): boolean {
-  return secretName.test(key);
-}
+export const namesSecret = (key: string): boolean =>
+  /secret|passw|(token|credentials?|apikey)$|(^|[_-])(key|pass|salt|dsn)$/i.test(key);
 
 /** Whether a word of a command is part of `API_KEY=x`, `--token x` or a URL with a password. */
 function holdsSecret(word: string, next = '', previous = ''): boolean {

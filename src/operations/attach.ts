@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { checkNames, holding, openProcesses } from '../resources/servers/serve.js';
-import { stopServers } from '../resources/servers/stop.js';
+import { checkNames, holding, openProcesses, stopServers } from '../resources/servers/serve.js';
 import { hostEnvironment } from '../system/environment.js';
 import { readText } from '../system/files.js';
 import { randomId } from '../system/hash.js';

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { IsolateError } from '../errors.js';
 import { reportStale, wake, withResources } from '../lifecycle/registry.js';
-import { urlOfChosen } from '../resources/databases/choose.js';
+import { chooseKey } from '../resources/databases/choose.js';
 import { launchOf } from '../steps/launch.js';
 import { realPath } from '../system/files.js';
 import { runInForeground } from '../system/foreground.js';
+import { databaseUrls } from '../task/databases.js';
 import type { Role } from '../task/processes/tags.js';
 import { openReadyTask } from '../task/ready.js';
 import type { CommandResult, TaskOptions } from '../types.js';
@@ -35,11 +36,11 @@ export function shell(options: Omit<ExecOptions, 'command' | 'input'> = {}): Pro
 
 async function runIn(options: ExecOptions, role: Role): Promise<CommandResult> {
   const context = await openReadyTask(options);
-  const database = options.database === undefined ? undefined : urlOfChosen(context.task, options.database);
+  const key = options.database === undefined ? undefined : chooseKey(context.task, options.database);
   await Promise.all([wake(context, options), reportStale(context)]);
   // A caller who is in the task already stays in the same folder of it.
   const cwd = context.repo.checkout === context.task.worktree.path ? realPath(resolve(options.cwd ?? '.')) : undefined;
-  const viewpoint = { database, inside: !options.host };
+  const viewpoint = { database: key && databaseUrls(context.task)[key], inside: !options.host };
   const launch = await launchOf(withResources(context), { run: options.command, role, cwd, viewpoint });
   return runInForeground(launch, options.stdio ?? 'capture', options.input);
 }

@@ -44,6 +44,18 @@ export function addInspect(cli: Cli): void {
         () => result.overlaps.map(renderOverlap).join('\n') || 'No two tasks change the same file.',
       );
     });
+
+  cli
+    .command('doctor', "check the machine and the profile, and prove a task's isolation", [
+      'doctor',
+      'doctor feature-auth',
+    ])
+    .argument('[task]', 'default: the task you are in, if any')
+    .action(async (name) => {
+      const diagnosis = await doctor({ ...cli.options(), name });
+      terminal.result(diagnosis, renderDiagnosis);
+      if (diagnosis.findings.length > 0) process.exitCode = 1;
+    });
 }
 
 function running({ processes }: ListedTask): string {
@@ -63,20 +75,6 @@ function renderOverlap({ tasks, files, conflicts }: Overlap): string {
   const outcome = !conflicts ? '' : conflicts.length > 0 ? ', and would conflict' : ', and would merge cleanly';
   const names = tasks.map((name) => paint('bold', name)).join(' and ');
   return `${names} both change ${count(files.length, 'file')}${outcome}\n${table(rows, '  ')}`;
-}
-
-export function addDoctor(cli: Cli): void {
-  cli
-    .command('doctor', "check the machine and the profile, and prove a task's isolation", [
-      'doctor',
-      'doctor feature-auth',
-    ])
-    .argument('[task]', 'default: the task you are in, if any')
-    .action(async (name) => {
-      const diagnosis = await doctor({ ...cli.options(), name });
-      cli.terminal.result(diagnosis, renderDiagnosis);
-      if (diagnosis.findings.length > 0) process.exitCode = 1;
-    });
 }
 
 function renderDiagnosis({ task, findings, accepted, listening, connections }: Diagnosis): string {

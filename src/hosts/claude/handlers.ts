@@ -8,16 +8,12 @@ export const ourHooks = [
   { event: 'PreToolUse', matcher: 'Bash|Monitor|Edit|MultiEdit|Write', hook: 'guard', timeout: 10 },
 ];
 
-interface Handler {
-  command?: string;
-}
-
 const call = `hook (${ourHooks.map(({ hook }) => hook).join('|')})`;
 
 /** Whether `integrate` could have written the command: our program, by name or by path, and nothing else. */
-export const isOurs = ({ command = '' }: Handler): boolean =>
+export const isOurs = ({ command = '' }: { command?: string }): boolean =>
   new RegExp(String.raw`^((/[^\s;&|$<>()]*/)?isolate(\.cjs)?|'/([^']|'\\'')*/isolate(\.cjs)?') ${call}$`).test(command);
 
 /** Whether the command runs one of our hooks, perhaps in the user's own way, as in `mise exec -- isolate hook guard`. */
-export const callsUs = ({ command = '' }: Handler): boolean =>
+export const callsUs = ({ command = '' }: { command?: string }): boolean =>
   new RegExp(String.raw`\bisolate(\.cjs)?['"]? ${call}\b`).test(command);

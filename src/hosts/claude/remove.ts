@@ -7,7 +7,7 @@ import { listProcesses, pidsWithCwdIn, type SystemProcess } from '../../system/p
 import { stateOf } from '../../task/health.js';
 import { isWorktreeOf } from '../../task/location.js';
 import { openRepo, tasksOf } from '../../task/open.js';
-import { processesOf } from '../../task/processes/find.js';
+import { callersIn, processesOf } from '../../task/processes/find.js';
 import { isServerRole } from '../../task/processes/tags.js';
 import type { TaskRecord } from '../../task/record.js';
 import { readTasks } from '../../task/tasks.js';
@@ -59,18 +59,13 @@ async function removeTaskAt(path: string, cwd: string, onProgress: OnProgress): 
 async function otherOccupants(task: TaskRecord): Promise<SystemProcess[]> {
   const pidsInFolder = await pidsWithCwdIn(task.worktree.path);
   const table = await listProcesses();
-  const withAncestors = (pid: number): number[] => {
-    const parent = table.find((entry) => entry.pid === pid)?.parent;
-    return parent ? [pid, ...withAncestors(parent)] : [pid];
-  };
-  const callers = withAncestors(process.pid);
+  const callers = callersIn(table);
   // The client's other children are its MCP servers, and other people's hooks for this same event.
-  const client = callers.find((pid) => String(pid) === process.env.CLAUDE_PID);
+  const client = [...callers].find((pid) => String(pid) === process.env.CLAUDE_PID);
   const roles = new Map(processesOf(task, table).map(({ pid, role }) => [pid, role]));
 
   return table.filter(({ pid, variable }) => {
-    if (!pidsInFolder.includes(pid) || callers.includes(pid) || (client && withAncestors(pid).includes(client)))
-      return false;
+    if (!pidsInFolder.includes(pid) || callers.has(pid) || (client && callersIn(table, pid).has(client))) return false;
     const role = roles.get(pid);
     return !isServerRole(role) && !(role === 'exec' && variable('CLAUDECODE'));
   });

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { Progress } from '../../progress.js';
-import { blockedValues } from '../../resources/env/connections.js';
+import { blockedValue } from '../../resources/env/connections.js';
 import { environmentFor } from '../../resources/env/inherited.js';
 import { ensureFence } from '../../resources/fence/resource.js';
 import { withFence } from '../../resources/fence/variables.js';
@@ -42,8 +42,8 @@ export function unreadableRecord({ id, path, checkout }: Repo): string | undefin
 function withoutRecord(repo: Repo): string {
   const problem = unreadableRecord(repo);
   if (!problem) return '';
-  const inherited = Object.keys(blockedValues(ownEnvironment(), () => false));
-  return `${shellChanges(without(ownEnvironment(), (key) => inherited.includes(key)))}echo ${quoteForShell(problem)} >&2`;
+  const isConnection = (key: string): boolean => blockedValue(key, process.env[key] ?? '') !== undefined;
+  return `${shellChanges(without(ownEnvironment(), isConnection))}echo ${quoteForShell(problem)} >&2`;
 }
 
 /** Shell code that turns our environment into `wanted`. */

@@ -14,7 +14,7 @@ interface Call {
 const otherPurpose = /\b(prod|stag|test|ci\b|e2e|reset|remote|build|start)|^(pre|post)/;
 
 /** The commands of the scripts. Those that are a whole script come first: a longer one may start containers, or seed. */
-function callsOf(pkg: Package): Call[] {
+export function callsOf(pkg: Package): Call[] {
   return Object.keys(pkg.scripts)
     .filter((script) => !otherPurpose.test(script))
     .flatMap((script) =>
@@ -50,12 +50,4 @@ export function toolRun(pkg: Package, line: string): string {
 export function scriptOrTool(pkg: Package, pattern: RegExp, line: string): string {
   const call = scriptRunning(pkg, pattern);
   return call ? runOf(pkg, call) : toolRun(pkg, line);
-}
-
-export function scriptCalled(pkg: Package, name: RegExp): Call | undefined {
-  return callsOf(pkg).find(({ script, isPart }) => !isPart && name.test(script));
-}
-
-export function scriptsCalled(pkg: Package, name: RegExp): string[] {
-  return [...new Set(callsOf(pkg).map(({ script }) => script))].filter((script) => name.test(script));
 }

@@ -2,23 +2,25 @@ import { posix } from 'node:path';
 import type { Draft } from '../draft.js';
 import type { Project } from '../project.js';
 import { inFolder, runScript, textOf, unquote } from '../scripts.js';
-import { runOf, scriptCalled, scriptsCalled, toolRun } from './calls.js';
+import { callsOf, runOf, toolRun } from './calls.js';
 import { folderNamedBy, type Migrations, type Step, viewOf } from './package-view.js';
 import { prismaCli, prismaConfig } from './tools.js';
 
+const seedScript = /^((db|prisma|knex)[:-])?seeds?([:-](run|db))?$/;
 const outsideService = /\bfetch\(|["'][^"'\n]*\b(stripe|axios|aws-sdk|resend|openai|clerk|supabase|firebase|twilio)\b/i;
 
 /** The seed step, unless its code cannot be found or seems to reach beyond the database. */
 export function findSeed(draft: Draft, project: Project, { pkg, tool }: Migrations): Step | undefined {
   const view = viewOf(project, pkg);
   const { files, read, inputs } = view;
-  const call = scriptCalled(pkg, /^((db|prisma|knex)[:-])?seeds?([:-](run|db))?$/);
+  const calls = callsOf(pkg);
+  const call = calls.find(({ script, isPart }) => !isPart && seedScript.test(script));
   const prismaSeed =
     tool === 'Prisma' ? (pkg.prisma.seed ?? /\bseed\s*:\s*(["'`])(.*?)\1/.exec(prismaConfig(view))?.[2]) : undefined;
   const run = call ? runOf(pkg, call) : prismaSeed && toolRun(pkg, `${prismaCli(pkg)} db seed`);
   if (!run) {
-    const scripts = scriptsCalled(pkg, /(^|:)seeds?(:|$)/).filter(
-      (script) => !/create|make|generate|new|undo|revert/.test(script),
+    const scripts = [...new Set(calls.map(({ script }) => script))].filter(
+      (script) => /(^|:)seeds?(:|$)/.test(script) && !/create|make|generate|new|undo|revert/.test(script),
     );
     if (scripts.length > 0) {
       const choices = scripts.map((script) => `\`${inFolder(pkg, runScript(pkg, script))}\``).join(' or ');

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { sideline } from '../../init/project.js';
 import { isLocalEnvFile } from '../../resources/env/files.js';
+import { ignoredEntries } from '../../resources/env/include.js';
 import { taskVariables } from '../../resources/env/variables.js';
 import { entryAt, readText } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
@@ -11,12 +12,9 @@ import type { Addresses } from './addresses.js';
 
 /** Each env file of the task that development or tests read, with its variables. */
 export async function readEnvFiles({ worktree, envFiles }: TaskRecord): Promise<Map<string, Record<string, string>>> {
-  const listings = [
-    ['--cached', '--others'],
-    ['--others', '--ignored', '--directory'],
-  ].map((which) => git(worktree.path, ['ls-files', '-z', '--exclude-standard', ...which]));
-  const found = (await Promise.all(listings))
-    .flatMap(fields)
+  const listing = git(worktree.path, ['ls-files', '-z', '--exclude-standard', '--cached', '--others']).then(fields);
+  const found = (await Promise.all([listing, ignoredEntries(worktree.path)]))
+    .flat()
     .filter((path) => isLocalEnvFile(path) && !sideline.test(path) && !/\.(example|sample|template|dist)$/.test(path));
   const paths = [...new Set([...found, ...Object.keys(envFiles)])].filter(
     (path) => !entryAt(join(worktree.path, path))?.isDirectory(),

@@ -1,6 +1,6 @@
 import { IsolateError } from '../../errors.js';
 import { didYouMean } from '../../system/suggest.js';
-import { databaseUrls, mainKey } from '../../task/databases.js';
+import { mainKey } from '../../task/databases.js';
 import type { TaskRecord } from '../../task/record.js';
 
 /** The key of the database that the caller named, or of the main one. */
@@ -16,6 +16,3 @@ export function chooseKey(task: Pick<TaskRecord, 'profile' | 'profileFile'>, wan
   const hint = didYouMean(key, keys, `Use one of: ${keys.join(', ')}.`);
   throw new IsolateError('usage', `The profile has no database named ${JSON.stringify(key)}.`, hint);
 }
-
-export const urlOfChosen = (task: TaskRecord, wanted: string): string | undefined =>
-  databaseUrls(task)[chooseKey(task, wanted)];

@@ -37,15 +37,12 @@ type Verdict = (toolTable: MigrationsTable | undefined) => Promise<void>;
  */
 export class OwnWrites {
   readonly paths = new Set<string>();
-  readonly #checkout: string;
   /** For each step that is on its second run, what changed in the first, and the inputs as that left them. */
   readonly #firstRuns = new Map<string, { changed: string[]; files: Files }>();
   #restores = false;
   #modifiedBefore: string[] | undefined;
 
-  constructor(checkout: string) {
-    this.#checkout = checkout;
-  }
+  constructor(private readonly checkout: string) {}
 
   /** Puts back the tracked files that steps write for a template during `work`. A task that copies it has them so too. */
   async restoring(work: () => Promise<void>): Promise<void> {
@@ -54,7 +51,7 @@ export class OwnWrites {
     const before = this.#modifiedBefore;
     if (!before || this.paths.size === 0) return;
     const paths = (await this.#modified()).filter((path) => this.paths.has(path) && !before.includes(path));
-    await git(this.#checkout, ['checkout-index', '--force', '--index', '-z', '--stdin'], { input: asFields(paths) });
+    await git(this.checkout, ['checkout-index', '--force', '--index', '-z', '--stdin'], { input: asFields(paths) });
   }
 
   /** Call it just before the step runs on `database`. */
@@ -72,9 +69,9 @@ export class OwnWrites {
 
     return async (toolTable) => {
       for (const path of this.#namedAfter(database, inputs)) {
-        if (!named.includes(path)) rmSync(join(this.#checkout, path), { force: true });
+        if (!named.includes(path)) rmSync(join(this.checkout, path), { force: true });
       }
-      const { files } = await fingerprint(this.#checkout, dbStep.step.inputs ?? []);
+      const { files } = await fingerprint(this.checkout, dbStep.step.inputs ?? []);
       const isMigration = (path: string): boolean => toolTable?.rows.some(({ paths }) => paths.includes(path)) === true;
       // With no migrations table any input may be a migration, and only the same contents twice rule out a second edit.
       const unsettled = first && !toolTable ? differing(first.files, files) : [];
@@ -92,20 +89,20 @@ export class OwnWrites {
   }
 
   #timeOf(path: string): number | undefined {
-    return entryAt(join(this.#checkout, path))?.mtimeMs;
+    return entryAt(join(this.checkout, path))?.mtimeMs;
   }
 
   /** The files beside the inputs that have the database's name in theirs. */
   #namedAfter(database: string, inputs: string[]): string[] {
     return [...new Set(inputs.map(dirname))].flatMap((folder) =>
-      namesIn(join(this.#checkout, folder))
-        .filter((name) => name.includes(database) && entryAt(join(this.#checkout, folder, name))?.isFile())
+      namesIn(join(this.checkout, folder))
+        .filter((name) => name.includes(database) && entryAt(join(this.checkout, folder, name))?.isFile())
         .map((name) => join(folder, name)),
     );
   }
 
   async #modified(): Promise<string[]> {
     const options = ['--name-only', '-z', '--diff-filter=M', '--ignore-submodules'];
-    return fields(await git(this.#checkout, ['diff', ...options]));
+    return fields(await git(this.checkout, ['diff', ...options]));
   }
 }

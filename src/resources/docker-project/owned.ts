@@ -4,8 +4,7 @@ import { type Engine, unless } from '../../docker/engine.js';
 import { settleAll } from '../../system/async.js';
 import type { DockerRecord, TaskRecord } from '../../task/record.js';
 import type { ServiceInfo } from '../../types.js';
-import { partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
-import { composeTitle } from './titles.js';
+import { composeTitle, partLabel, projectLabel, serviceLabel, taskLabel } from './names.js';
 
 export type Owner = { task: TaskRecord; docker: DockerRecord };
 
@@ -64,9 +63,8 @@ export async function imagesOf(engine: Engine, { task, docker }: Owner): Promise
   });
 }
 
-/** Stops the containers in good order, and gives their number. */
-export async function stopContainers(engine: Engine, owner: Owner): Promise<number> {
+/** Stops the containers in good order. */
+export async function stopContainers(engine: Engine, owner: Owner): Promise<void> {
   const live = (await containersOf(engine, owner)).filter(isLive);
   await settleAll(live.map(({ Id }) => unless([304, 404], engine.getContainer(Id).stop())));
-  return live.length;
 }

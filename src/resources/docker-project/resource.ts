@@ -5,7 +5,7 @@ import { recordPath, saveTask, type TaskContext } from '../../task/tasks.js';
 import type { ServiceInfo } from '../../types.js';
 import { checkEngine, onEngine, orNotice, planProject, wantedParts } from './client.js';
 import type { LogSource } from './logs.js';
-import { composeTitle, ownServices, portsOfService } from './titles.js';
+import { composeTitle, ownServices, portsOfService } from './names.js';
 
 /** All that a task has on a Docker engine, found by its labels. Other resources start their own containers in it. */
 export const dockerProject: Resource = {

@@ -1,5 +1,4 @@
 import { offeredService } from '../../profile/services.js';
-import { type Variables, without } from '../../system/environment.js';
 import { protocols } from '../../system/protocols.js';
 import { partOf, protocolsOf } from './parts.js';
 
@@ -55,12 +54,6 @@ export function holdsConnectionUrl(text: string): boolean {
 /** For text that is more than one URL, and has no key to name. */
 export function withBlockedUrls(text: string): string {
   return text.replace(urlInText, (_, scheme: string) => `${scheme}://set-it.${blockedDomain}/0`);
-}
-
-/** Blocks each connection among `variables` that the profile does not provide for. */
-export function blockedValues(variables: Variables, provided: (key: string) => boolean): Variables {
-  const blocked = Object.entries(variables).map(([key, value]) => [key, blockedValue(key, value)]);
-  return without(Object.fromEntries(blocked), provided);
 }
 
 /** How the profile gives a task its own server for a host variable, if it can. */

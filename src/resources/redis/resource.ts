@@ -10,8 +10,7 @@ import type { ServiceRecord, TaskRecord } from '../../task/record.js';
 import type { Released, Resource } from '../../task/resource.js';
 import type { TaskContext } from '../../task/tasks.js';
 import { checkEngine, planProject, wakePart, withPart } from '../docker-project/client.js';
-import type { DockerContext } from '../docker-project/names.js';
-import { portsOfService } from '../docker-project/titles.js';
+import { type DockerContext, portsOfService } from '../docker-project/names.js';
 
 const defaultImage = 'redis:8-alpine';
 const remedy = 'Install redis-server or valkey-server, or Docker.';

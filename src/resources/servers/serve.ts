@@ -4,13 +4,14 @@ import { entryAt } from '../../system/files.js';
 import { listProcesses, type SystemProcess } from '../../system/process-table.js';
 import { didYouMean } from '../../system/suggest.js';
 import { currentTask, openRepo, openTask, taskNamed, withTask } from '../../task/open.js';
+import { endProcesses } from '../../task/processes/end.js';
 import { allProcessesOf } from '../../task/processes/find.js';
-import { serverRole, tagVariable } from '../../task/processes/tags.js';
+import { isServerRole, serverRole, tagVariable } from '../../task/processes/tags.js';
 import { requireReady } from '../../task/ready.js';
 import type { ResourceContext } from '../../task/resource.js';
 import type { TaskContext } from '../../task/tasks.js';
 import type { TaskOptions } from '../../types.js';
-import { failureFile } from './files.js';
+import { failureFile, forgetRun } from './files.js';
 import type { Stopped } from './stale.js';
 
 /** Inside a task, a first word that names no task is taken for a process, as in `isolate logs web`. */
@@ -98,4 +99,11 @@ export async function restartServers(
     if (code !== 'process_failed' && code !== 'port_in_use') throw cause;
     context.progress.notice(`A server that had failed before has failed again: ${message.split('\n')[0]} ${hint}`);
   });
+}
+
+/** Stops these dev servers, or all, even those that the profile no longer has. Their ports go with them. */
+export async function stopServers({ task }: TaskContext, names: string[]): Promise<void> {
+  const roles: string[] = names.map(serverRole);
+  await endProcesses(task, (role) => (names.length > 0 ? roles.includes(role) : isServerRole(role)));
+  for (const name of names.length > 0 ? names : Object.keys(task.profile.processes)) forgetRun(task, name);
 }

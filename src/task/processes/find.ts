@@ -58,11 +58,11 @@ export function allProcessesOf(task: Pick<TaskRecord, 'id'>, table: SystemProces
   });
 }
 
-/** This process, and those that it runs under. */
-function callersIn(table: SystemProcess[]): Set<number> {
+/** A process, and those that it runs under. */
+export function callersIn(table: SystemProcess[], pid = process.pid): Set<number> {
   const byPid = new Map(table.map((entry) => [entry.pid, entry]));
   const callers = new Set<number>();
-  for (let entry = byPid.get(process.pid); entry && !callers.has(entry.pid); entry = byPid.get(entry.parent)) {
+  for (let entry = byPid.get(pid); entry && !callers.has(entry.pid); entry = byPid.get(entry.parent)) {
     callers.add(entry.pid);
   }
   return callers;

@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import { entryAt } from '../../../system/files.js';
 import { hash } from '../../../system/hash.js';
 import type { Label, Migrated } from '../label.js';
-import type { Reason } from './appended.js';
-import { type Migrations, whyNotAppended } from './appended.js';
+import { type Migrations, type Reason, whyNotAppended } from './appended.js';
 import type { Contents, MigrationRow } from './contents.js';
 
 type MigratedLabel = Label & { migrated: Migrated };

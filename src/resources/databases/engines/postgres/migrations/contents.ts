@@ -1,8 +1,7 @@
 import { basename, dirname } from 'node:path';
 import * as z from 'zod/mini';
 import { hash } from '../../../../../system/hash.js';
-import type { Migrations } from '../../../migrations/appended.js';
-import { runnable } from '../../../migrations/appended.js';
+import { type Migrations, runnable } from '../../../migrations/appended.js';
 import type { Contents, MigrationRow, MigrationsTable } from '../../../migrations/contents.js';
 import { inDatabase, type Server } from '../server.js';
 import type { Session } from '../session.js';

@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
 import { randomId } from '../../../../../system/hash.js';
-import type { BuildSteps } from '../../../engine.js';
-import { canGrantSuperuser, Refusal, type Target } from '../../../engine.js';
+import { type BuildSteps, canGrantSuperuser, Refusal, type Target } from '../../../engine.js';
 import { dropRole, roleMark } from '../roles.js';
 import { inDatabase, type Server } from '../server.js';
 import { identifier } from '../session.js';
