@@ -2,6 +2,7 @@ import { PassThrough } from 'node:stream';
 import type { ContainerCreateOptions, ContainerInfo } from 'dockerode';
 import * as z from 'zod/mini';
 import { hash } from '../system/hash.js';
+import { ownSocket } from '../system/own-socket.js';
 import { type Engine, unless } from './engine.js';
 
 const settingsLabel = 'dev.isolate.settings';
@@ -72,4 +73,19 @@ export async function runScript(engine: Engine, name: string, script: string, ..
   const options = { Cmd: ['/bin/sh', '-c', script, 'sh', ...args], User: '0', AttachStdout: true, Tty: true };
   const stream = await (await engine.getContainer(name).exec(options)).start({ Tty: true });
   return Buffer.concat(await stream.toArray()).toString();
+}
+
+/**
+ * What the server behind a published port says first: '' if it waits for the client, and undefined if there is none.
+ * Connecting proves nothing, because the engine accepts each connection itself, and closes it if nobody listens.
+ */
+export function greetingAt(port: number, request = ''): Promise<string | undefined> {
+  const socket = ownSocket().connect(port, '127.0.0.1');
+  return new Promise<string | undefined>((resolve) => {
+    socket.setTimeout(request ? 2000 : 100, () => resolve(''));
+    socket.on('data', (data) => resolve(String(data)));
+    socket.on('close', () => resolve(undefined));
+    socket.on('error', () => resolve(undefined));
+    socket.write(request);
+  }).finally(() => socket.destroy());
 }

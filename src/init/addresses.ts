@@ -59,7 +59,8 @@ export function draftAddresses(draft: Draft, project: Project, envFiles: EnvFile
         : `\${urls.${front.name}}`;
       draft.set(['env', key], address, `By its name, ${key} is the application's own address.`);
     } else if (settings.get(key.replace(/_[A-Z]+$/, '_ENABLED')) !== 'false' && !draft.mentions(key)) {
-      if (blockedValue(key, value) || isFenced(key, value)) cutOff.push(key);
+      const isFenced = !/^\d+$/.test(value) && mentionsIn('.env', `${key}=${value}`).length > 0;
+      if (blockedValue(key, value) || isFenced) cutOff.push(key);
       else if (isLocalService(key, value)) shared.push(key);
     }
   }
@@ -87,11 +88,6 @@ function defaultsOf(project: Project, settings: Map<string, string>, servers: Se
 function portsNamedBy(key: string, files: EnvFile[]): Set<string> {
   const folders = new Map(files.flatMap(({ folder, values }) => (values[key] ? [[folder, values[key]] as const] : [])));
   return new Set([...folders.values()].map((value) => String(value.match(/(?<=^|:)\d+\b/g))));
-}
-
-/** Whether the fence stops a task's connections to an address in the value. */
-function isFenced(key: string, value: string): boolean {
-  return !/^\d+$/.test(value) && mentionsIn('.env', `${key}=${value}`).length > 0;
 }
 
 function isLocalService(key: string, value: string): boolean {

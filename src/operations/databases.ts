@@ -8,13 +8,7 @@ import { type DatabaseContext, findOwn, withDatabases } from '../resources/datab
 import { holdTask } from '../resources/databases/hold.js';
 import { type Recipe, sourceOf, withRecipe } from '../resources/databases/recipe.js';
 import { requireSnapshot, restoreSnapshot, snapshotsOf, takeSnapshot } from '../resources/databases/snapshots.js';
-import type {
-  DatabaseInfo,
-  DatabaseList,
-  DatabaseOptions,
-  DatabaseResult,
-  SnapshotOptions,
-} from '../resources/databases/types.js';
+import type { DatabaseList, DatabaseOptions, DatabaseResult, SnapshotOptions } from '../resources/databases/types.js';
 import { hash, randomId } from '../system/hash.js';
 import { databaseName } from '../task/databases.js';
 import { openTask } from '../task/open.js';
@@ -117,19 +111,18 @@ export async function listDatabases(options: DatabaseOptions = {}): Promise<Data
   const { task } = context;
   const keys =
     options.database === undefined ? Object.keys(task.profile.databases) : [chooseKey(task, options.database)];
-  const databases: Record<string, DatabaseInfo> = {};
+  const databases: DatabaseList['databases'] = {};
   if (keys.length === 0) return { task: task.name, databases };
   await withLockedDatabases(context, async (context) => {
-    for (const key of keys) databases[key] = await describeDatabase(context, key);
+    const { server } = context;
+    for (const key of keys) {
+      const name = databaseName(context.databases, key);
+      const snapshots = [];
+      for (const { name, createdAt, automatic, holder } of await snapshotsOf(context, key)) {
+        snapshots.push({ name, createdAt, automatic, bytes: await server.sizeOf(holder) });
+      }
+      databases[key] = { name, bytes: (await findOwn(context, name)) ? await server.sizeOf(name) : null, snapshots };
+    }
   });
   return { task: task.name, databases };
-}
-
-async function describeDatabase(context: DatabaseContext, key: string): Promise<DatabaseInfo> {
-  const name = databaseName(context.databases, key);
-  const snapshots: DatabaseInfo['snapshots'] = [];
-  for (const { name, createdAt, automatic, holder } of await snapshotsOf(context, key)) {
-    snapshots.push({ name, createdAt, automatic, bytes: await context.server.sizeOf(holder) });
-  }
-  return { name, bytes: (await findOwn(context, name)) ? await context.server.sizeOf(name) : null, snapshots };
 }

@@ -7,16 +7,8 @@ import { Progress } from '../progress.js';
 import { sweepSpares } from '../spares/pool.js';
 import { entryAt } from '../system/files.js';
 import { adminFolder, hasFolder, lockOn } from '../task/location.js';
-import { openRepo, repoAround } from '../task/open.js';
-import {
-  findRepo,
-  isInPlace,
-  type KnownRepo,
-  OutsideRepositories,
-  readRepoEntry,
-  registerRepo,
-  repoIds,
-} from '../task/repo.js';
+import { repoAround, repoUnlessOutside } from '../task/open.js';
+import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../task/repo.js';
 import { refuseNewerState } from '../task/store.js';
 import { recordPath, type TaskContext } from '../task/tasks.js';
 import type { Options, RemovedTask } from '../types.js';
@@ -43,18 +35,14 @@ export interface GcResult {
 
 const units: Record<string, number> = { s: 1e3, m: 60e3, h: 3600e3, d: 86400e3, w: 7 * 86400e3 };
 
-/** A repository that git cannot open must not turn a `gc` of that one into a `gc` of all. */
-function unlessOutside(error: unknown): undefined {
-  if (!(error instanceof OutsideRepositories)) throw error;
-}
-
 /** Reclaims what crashes and other tools left. */
 export async function gc(options: GcOptions = {}): Promise<GcResult> {
   const { dryRun } = options;
   const maxIdle = options.olderThan === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(options.olderThan);
   refuseNewerState();
   const progress = new Progress(options.onProgress);
-  const here = await (options.global ? repoAround(options.cwd) : openRepo(options.cwd).catch(unlessOutside));
+  // A repository that git cannot open must not turn a `gc` of that one into a `gc` of all.
+  const here = await (options.global ? repoAround : repoUnlessOutside)(options.cwd);
   if (options.force && !options.global && here) {
     const hint = 'Add --global. To remove a task that holds unsaved work, use `isolate down <task> --force`.';
     throw new IsolateError('usage', '--force is only for the tasks of repositories that have gone.', hint);

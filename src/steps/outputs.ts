@@ -39,3 +39,11 @@ export function noteStale({ task, progress }: TaskContext, name: string, ...reas
   for (const why of reasons) if (why) progress.notice(`\`${name}\` is stale: ${why}. Run \`isolate up ${task.name}\`.`);
   return reasons.some(Boolean) ? [name] : [];
 }
+
+/** The declared outputs that a step has just made. Running it again would not bring the others. */
+export async function keptOutputs(context: TaskContext, name: string, outputs: string[] = []): Promise<string[]> {
+  const missing = await missingAmong(context.task.worktree.path, outputs);
+  const hint = 'Correct its `outputs`, which are from the top of the task.';
+  if (missing.length > 0) context.progress.notice(`${name} did not make ${missing.join(', ')}. ${hint}`);
+  return outputs.filter((output) => !missing.includes(output));
+}

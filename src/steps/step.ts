@@ -5,7 +5,7 @@ import { hash } from '../system/hash.js';
 import { type Fingerprint, fingerprint } from '../system/inputs.js';
 import { type Checkout, isTask, type StepResult, type TaskRecord } from '../task/record.js';
 import type { StepContext } from '../task/resource.js';
-import { type CheckoutContext, saveTask, type TaskContext } from '../task/tasks.js';
+import { type CheckoutContext, saveTask } from '../task/tasks.js';
 import { valuesOf } from '../task/values.js';
 import { missingAmong } from './outputs.js';
 import type { StepCommand } from './run.js';
@@ -74,12 +74,4 @@ export async function isCurrent(task: TaskRecord, done: StepResult | undefined, 
   const contents =
     String(done.inputs) === String(now.inputs) ? now.contents : (await fingerprint(path, done.inputs)).contents;
   return contents === done.contents && (await missingAmong(path, done.outputs)).length === 0;
-}
-
-/** The declared outputs that a step has just made. Running it again would not bring the others. */
-export async function keptOutputs(context: TaskContext, name: string, outputs: string[] = []): Promise<string[]> {
-  const missing = await missingAmong(context.task.worktree.path, outputs);
-  const hint = 'Correct its `outputs`, which are from the top of the task.';
-  if (missing.length > 0) context.progress.notice(`${name} did not make ${missing.join(', ')}. ${hint}`);
-  return outputs.filter((output) => !missing.includes(output));
 }

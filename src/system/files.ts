@@ -21,6 +21,9 @@ export function entryAt(path: string): Stats | undefined {
   return ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
+/** Follows links. A folder of that name, such as a Python environment, or a pipe is not a file to read. */
+export const isFile = (path: string): boolean => ifPresent(() => statSync(path))?.isFile() === true;
+
 /** The path itself, or else the closest folder above it that exists. */
 export const nearestPresent = (path: string): string => (entryAt(path) ? path : nearestPresent(dirname(path)));
 

@@ -7,7 +7,7 @@ import { resolveMovedPath } from './location.js';
 import { slugOf } from './names.js';
 import { isCalledByStep } from './processes/tags.js';
 import type { TaskRecord } from './record.js';
-import { findRepo, type KnownRepo, type Repo } from './repo.js';
+import { findRepo, type KnownRepo, OutsideRepositories, type Repo } from './repo.js';
 import { readTask, readTasks, type TaskContext, taskLock } from './tasks.js';
 
 /** The repository's tasks, each where it is now. */
@@ -55,6 +55,10 @@ export async function openRepo(cwd?: string): Promise<Repo> {
 export function repoAround(cwd?: string): Promise<Repo | undefined> {
   return openRepo(cwd).catch(ignoring('not_a_repository'));
 }
+
+/** Like `repoAround`, but fails in a repository that git cannot open. */
+export const repoUnlessOutside = (cwd?: string): Promise<Repo | undefined> =>
+  openRepo(cwd).catch((error: unknown) => (error instanceof OutsideRepositories ? undefined : Promise.reject(error)));
 
 /** A repository that has a task has an id. */
 export function taskContext(repo: Repo, task: TaskRecord, progress: Progress): TaskContext {

@@ -16,10 +16,7 @@ import { readEvent } from './events.js';
 /** `WorktreeRemove`: tears down the task at that very path, unless it holds work or someone else is in it. */
 export async function removeHook(event: string, onProgress: OnProgress): Promise<string> {
   const path = realPath(readEvent(event, 'worktree_path').worktree_path);
-  if (entryAt(join(path, '.git'))) {
-    await removeTaskAt(path, path, onProgress);
-    return '';
-  }
+  if (entryAt(join(path, '.git'))) return removeTaskAt(path, path, onProgress).then(() => '');
   // A failure for a worktree that has gone would leave its session impossible to delete.
   const lost = readTasks().find(({ worktree }) => worktree.path === path);
   if (lost) {

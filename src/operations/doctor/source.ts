@@ -19,6 +19,7 @@ export interface HardCoded {
 const sourceFiles = ['*.js', '*.cjs', '*.mjs', '*.jsx', '*.ts', '*.cts', '*.mts', '*.tsx', '*.prisma', '*package.json'];
 const schemes = '(postgres(ql)?|rediss?|mysql|mongodb(\\+srv)?)://';
 const connectionUrl = new RegExp(`\\b${schemes}[^\\s'"\`\\\\$<{]+(?=[\\s'"\`\\\\]|$)`);
+const fallback = /\benv\b|\|\||\?\?|(?<!export )default|fallback|example|placeholder/i;
 
 /** Connection URLs written into the source, leaving out tests, comments, messages, and fallbacks for a variable. */
 export async function findHardCoded(task: TaskRecord): Promise<HardCoded[]> {
@@ -34,7 +35,7 @@ export async function findHardCoded(task: TaskRecord): Promise<HardCoded[]> {
     const statement = statementAt(lines, Number(line) - 1).replace(url, '\0');
     // A script in package.json is a command, however much it reads like a sentence.
     const isMessage = !path.endsWith('package.json') && isInMessage(statement);
-    const isUnused = isMessage || isFallback(statement) || yieldsToTask(task, lines.join('\n'), url);
+    const isUnused = isMessage || fallback.test(statement) || yieldsToTask(task, lines.join('\n'), url);
     return isUnused ? [] : [{ path, location: `${path}:${line}`, url }];
   });
 }
@@ -46,7 +47,7 @@ function statementAt(lines: string[], index: number): string {
   return lines.slice(start, index + 1).join(' ');
 }
 
-/** In these two, a NUL stands where the URL was. */
+/** A NUL stands where the URL was. */
 function isInMessage(statement: string): boolean {
   const around = /[^'"`]*\0[^'"`]*/.exec(statement)?.[0] ?? '';
   const isPrinted =
@@ -54,10 +55,6 @@ function isInMessage(statement: string): boolean {
   return (
     isProse(around) || /\b(e\.g\.|like|use|try|as|format:?)\s+["'`]?\0/i.test(statement) || isPrinted.test(statement)
   );
-}
-
-function isFallback(statement: string): boolean {
-  return /\benv\b|\|\||\?\?|(?<!export )default|fallback|example|placeholder/i.test(statement);
 }
 
 /** Whether the file also reads a variable in which the task has its own server of that kind. */

@@ -1,8 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { ContainerInfo, Exec, Port } from 'dockerode';
-import { lastOutput } from '../../docker/containers.js';
+import { greetingAt, lastOutput } from '../../docker/containers.js';
 import type { Engine } from '../../docker/engine.js';
-import { greetingAt } from '../../docker/probe.js';
 import { IsolateError } from '../../errors.js';
 import { referencedPorts } from '../../profile/services.js';
 import { settleAll } from '../../system/async.js';

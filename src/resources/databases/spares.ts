@@ -1,22 +1,17 @@
 import type { Progress } from '../../progress.js';
 import { randomId } from '../../system/hash.js';
 import { draftName, partsOf, serverKey } from '../../task/databases.js';
-import {
-  forgetSpare,
-  isFresh,
-  readSpares,
-  type SpareDatabaseSpec,
-  type SpareDatabases,
-  saveSpare,
-} from '../../task/spares.js';
+import { forgetSpare, isFresh, readSpares, type SpareDatabases, saveSpare } from '../../task/spares.js';
 import type { DatabaseContext } from './context.js';
 import { connect } from './engines/index.js';
+
+type Spec = SpareDatabases['spec'];
 
 /** Names the spare's lock and role, and begins the name of each of its databases. */
 const nameOf = ({ id }: SpareDatabases): string => `isolate_spare_${id}`;
 
 /** Copies each template for a role of the spare's own, whose password nobody keeps. */
-export async function makeDatabases(repoId: string, spec: SpareDatabaseSpec, progress: Progress): Promise<void> {
+export async function makeDatabases(repoId: string, spec: Spec, progress: Progress): Promise<void> {
   await using server = await connect(spec.server, progress);
   const bytes = Object.values(spec.templates).reduce((sum, template) => sum + template.bytes, 0);
   const createdAt = new Date().toISOString();

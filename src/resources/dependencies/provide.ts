@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { presentAmong } from '../../steps/outputs.js';
-import { forgetOthers, idsOf, isCurrent, keptOutputs, measure, resultOf, runStep } from '../../steps/step.js';
+import { keptOutputs, presentAmong } from '../../steps/outputs.js';
+import { forgetOthers, idsOf, isCurrent, measure, resultOf, runStep } from '../../steps/step.js';
 import { without } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
 import { hash, randomId } from '../../system/hash.js';

@@ -3,7 +3,7 @@ import { basename, dirname, join, normalize, relative } from 'node:path';
 import { IsolateError } from '../../errors.js';
 import { limits } from '../../limits.js';
 import { attempt } from '../../system/attempt.js';
-import { entryAt, ifPresent, isWithin, readText, realPath, withUnixLines } from '../../system/files.js';
+import { entryAt, ifPresent, isFile, isWithin, readText, realPath, withUnixLines } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import { draftSuffix } from '../../system/write.js';
 import type { TaskRecord } from '../../task/record.js';
@@ -29,9 +29,6 @@ export interface EnvFiles {
   /** Every value in the env files that a copy could come from. */
   copied: Set<string>;
 }
-
-/** Follows links. A folder of that name, such as a Python environment, or a pipe is not a file to read. */
-export const isFile = (path: string): boolean => ifPresent(() => statSync(path))?.isFile() === true;
 
 export const isPipe = (path: string): boolean => ifPresent(() => statSync(path))?.isFIFO() === true;
 

@@ -4,12 +4,12 @@ import { IsolateError } from '../../errors.js';
 import { limits, spellBytes, spellCount } from '../../limits.js';
 import { patternFault } from '../../profile/patterns.js';
 import type { Profile } from '../../profile/schema.js';
-import { entryAt, isWithin, readText, realPath } from '../../system/files.js';
+import { entryAt, isFile, isWithin, readText, realPath } from '../../system/files.js';
 import { fields, git } from '../../system/git.js';
 import { patternFor } from '../../task/excludes.js';
 import { isDisposable } from '../dependencies/disposable.js';
 import { packageFolderOf } from '../dependencies/ecosystems/index.js';
-import { copyWhole, envText, haveSameBytes, isEnvFile, isFile, isLocalEnvFile } from './files.js';
+import { copyWhole, envText, haveSameBytes, isEnvFile, isLocalEnvFile } from './files.js';
 import { isPackageSettings, isToolFile } from './tool-files.js';
 
 const pathsPerCall = 500;

@@ -2,12 +2,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { limits } from '../../limits.js';
-import { entryAt, ifPresent, namesIn } from '../../system/files.js';
+import { entryAt, ifPresent, isFile, namesIn } from '../../system/files.js';
 import { hash } from '../../system/hash.js';
 import type { Original, TaskRecord } from '../../task/record.js';
 import { sourceCheckout } from '../../task/repo.js';
 import type { TaskContext } from '../../task/tasks.js';
-import { innerTarget, isEnvFile, isFile, isLocalEnvFile, smallText } from './files.js';
+import { innerTarget, isEnvFile, isLocalEnvFile, smallText } from './files.js';
 import { isToolFile } from './tool-files.js';
 
 /** A database or a log is the task's own from the start, and may be open. */

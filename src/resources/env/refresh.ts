@@ -1,10 +1,10 @@
 // Keeps the copies that are no env files in step with their originals. Each is replaced whole, or not at all.
 import { join } from 'node:path';
 import { newRevision } from '../../steps/revisions.js';
-import { entryAt, isWithin, realPath } from '../../system/files.js';
+import { entryAt, isFile, isWithin, realPath } from '../../system/files.js';
 import type { Original } from '../../task/record.js';
 import type { TaskContext } from '../../task/tasks.js';
-import { copyWhole, haveSameBytes, isEnvFile, isFile } from './files.js';
+import { copyWhole, haveSameBytes, isEnvFile } from './files.js';
 import { dataFile, hasChanged, isAsCopied, originalPath, stampOf, versionOf } from './originals.js';
 
 /** Every command reads the task's record, so it must stay small. */

@@ -1,21 +1,13 @@
 import { join } from 'node:path';
 import { hostEnvironment } from '../../system/environment.js';
+import { isFile } from '../../system/files.js';
 import { writeWhole } from '../../system/write.js';
 import { hideFromGit } from '../../task/excludes.js';
 import { trackedFiles } from '../../task/git-index.js';
 import type { EnvCopy } from '../../task/record.js';
 import { type TaskContext, taskFolder } from '../../task/tasks.js';
 import { holdsConnectionUrl } from './connections.js';
-import {
-  type EnvFiles,
-  envText,
-  innerTarget,
-  isEnvFile,
-  isFile,
-  isLocalEnvFile,
-  smallText,
-  targetOf,
-} from './files.js';
+import { type EnvFiles, envText, innerTarget, isEnvFile, isLocalEnvFile, smallText, targetOf } from './files.js';
 import { copyIncluded, ignoredEntries } from './include.js';
 import { createMovedPaths } from './moved-paths.js';
 import { versionOf } from './originals.js';

@@ -1,7 +1,6 @@
-import { isRunning, lastOutput, onLoopback, runsWith, startContainer } from '../../docker/containers.js';
+import { greetingAt, isRunning, lastOutput, onLoopback, runsWith, startContainer } from '../../docker/containers.js';
 import { type Engine, unless } from '../../docker/engine.js';
 import { ensureImage } from '../../docker/images.js';
-import { greetingAt } from '../../docker/probe.js';
 import { IsolateError } from '../../errors.js';
 import { until } from '../../system/async.js';
 import { hash } from '../../system/hash.js';

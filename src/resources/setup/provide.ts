@@ -1,13 +1,5 @@
-import {
-  forgetOthers,
-  idsOf,
-  isCurrent,
-  keptOutputs,
-  measure,
-  resultOf,
-  runStep,
-  unfinished,
-} from '../../steps/step.js';
+import { keptOutputs } from '../../steps/outputs.js';
+import { forgetOthers, idsOf, isCurrent, measure, resultOf, runStep, unfinished } from '../../steps/step.js';
 import { randomId } from '../../system/hash.js';
 import type { ResourceContext } from '../../task/resource.js';
 import { saveTask } from '../../task/tasks.js';

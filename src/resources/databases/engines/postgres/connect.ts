@@ -3,15 +3,7 @@ import type { Progress } from '../../../../progress.js';
 import type { ServerRecord } from '../../../../task/record.js';
 import type { DatabaseServer } from '../../engine.js';
 import { connectionLimit } from './built-in/running.js';
-import {
-  createDatabase,
-  disconnect,
-  dropDatabase,
-  dropping,
-  findDatabase,
-  listDatabases,
-  withoutConnections,
-} from './databases.js';
+import { createDatabase, disconnect, dropDatabase, dropping, listDatabases, withoutConnections } from './databases.js';
 import { dropRole, ensureRole, loginWith, putRole } from './roles.js';
 import { openServer, type Server } from './server.js';
 import { identifier, literal, ServerFull, sqlStateOf } from './session.js';
@@ -22,7 +14,7 @@ export async function connect(record: ServerRecord, progress: Progress, mayResta
   return {
     ...server,
     list: (prefix) => listDatabases(server, prefix),
-    find: (name) => findDatabase(server, name),
+    find: async (name) => (await listDatabases(server, name)).find((entry) => entry.name === name),
     sizeOf: async (name) => (await admin.column(z.number(), 'SELECT pg_database_size($1)::float8', [name]))[0] ?? 0,
     create: (name, owner, source) => createDatabase(server, name, owner, source),
     import: async (url, target) => (await import('./copy.js')).copyFrom(server, url, target),
@@ -97,7 +89,7 @@ const others = `pg_stat_activity WHERE backend_type = 'client backend' AND pid <
  * Fails unless `wanted` more connections fit beside everyone else's. Postgres keeps its last slots for superusers, so
  * that we got in does not show that a task can.
  */
-export async function requireRoom({ admin, isSuperuser, isPrivate, record }: Server, wanted = 1): Promise<void> {
+async function requireRoom({ admin, isSuperuser, isPrivate, record }: Server, wanted = 1): Promise<void> {
   if (!isSuperuser || isPrivate) return;
   const [row] = await admin.run(
     `SELECT current_setting('max_connections')::int AS "limit", (SELECT count(*)::int FROM ${others}) AS used,

@@ -12,15 +12,10 @@ const entrySchema = z.object({ name: z.string(), owner: z.string(), comment: z.n
 /** Below this, writing the pages to the log beats the two checkpoints that copying the files needs. */
 const largeBytes = 40_000_000;
 
-const entries = `SELECT datname AS name, pg_get_userbyid(datdba) AS owner,
-  shobj_description(oid, 'pg_database') AS comment FROM pg_database`;
-
 export function listDatabases({ admin }: Server, prefix = ''): Promise<DatabaseEntry[]> {
-  return admin.rows(entrySchema, `${entries} WHERE starts_with(datname, $1) ORDER BY datname`, [prefix]);
-}
-
-export async function findDatabase({ admin }: Server, name: string): Promise<DatabaseEntry | undefined> {
-  return (await admin.rows(entrySchema, `${entries} WHERE datname = $1`, [name]))[0];
+  const query = `SELECT datname AS name, pg_get_userbyid(datdba) AS owner,
+    shobj_description(oid, 'pg_database') AS comment FROM pg_database WHERE starts_with(datname, $1) ORDER BY datname`;
+  return admin.rows(entrySchema, query, [prefix]);
 }
 
 /** Creates a database that only `owner` can open: an empty one, or a copy in which all is the owner's. */

@@ -57,10 +57,7 @@ export const node: Ecosystem = {
   programFolders: nodeProgramFolders,
   variables: (task) => ({ ...importVariables(task), ...buildCacheVariables(task) }),
   withoutBuildCaches,
-  store: {
-    variables: (path) => pnpmSetting('store_dir', path),
-    find: async (checkout) => (await import('./store.js')).pnpmStore(checkout),
-  },
+  store: { variables: (path) => pnpmSetting('store_dir', path), find: managers.pnpmStore },
   check: managers.checkPackageManager,
   hooks: async () => (await import('./hooks.js')).hooks,
   proof: async (...args) => (await import('./packages.js')).packageProof(...args),

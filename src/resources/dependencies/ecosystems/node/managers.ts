@@ -1,9 +1,11 @@
-import { join } from 'node:path';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod/mini';
 import { IsolateError, messageOf } from '../../../../errors.js';
 import { declaredInstalls, type Profile } from '../../../../profile/schema.js';
 import { tryJson } from '../../../../system/attempt.js';
 import { entryAt, findOnPath, readText } from '../../../../system/files.js';
+import { runProgram } from '../../../../system/program.js';
 import type { Finding } from '../../../../task/finding.js';
 
 type PackageManager = 'pnpm' | 'yarn' | 'bun' | 'npm';
@@ -114,4 +116,14 @@ export function withoutOtherScripts(text: string): unknown {
     for (const other of all) if (scripts[name]?.includes(other)) reached.add(other);
   }
   return [rest, [...reached].map((name) => [name, scripts[name]])];
+}
+
+/** The store that pnpm uses for this checkout on the machine, or would use if it were installed. */
+export async function pnpmStore(checkout: string): Promise<string | undefined> {
+  if (detectProject(checkout)?.manager !== 'pnpm') return undefined;
+  const { stdout } = await runProgram('pnpm', ['store', 'path'], { cwd: checkout });
+  const versioned = stdout.trim().split('\n').at(-1) ?? '';
+  if (isAbsolute(versioned)) return dirname(versioned);
+  const usual = join(homedir(), process.platform === 'darwin' ? 'Library' : '.local/share');
+  return join(process.env.PNPM_HOME || join(process.env.XDG_DATA_HOME || usual, 'pnpm'), 'store');
 }
