@@ -2,8 +2,9 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, expect, test } from 'vitest';
 import { envOf, printEnv } from '../support/env-readers.js';
+import { librarySandbox } from '../support/library.js';
 import { ownServer, query, requirePg, tablesOf } from '../support/postgres.js';
-import { command, read, sandbox, write } from '../support/sandbox.js';
+import { command, read, write } from '../support/sandbox.js';
 
 const server = await ownServer(afterAll);
 await query(server.url, 'create table precious (v text)');
@@ -38,7 +39,7 @@ const client = new (${requirePg}.Client)({
 client.connect().then(() => client.query('create table ' + process.argv[3] + ' ()')).finally(() => client.end());`;
 
 test('one part from a reference brings the whole connection, be it copied, tracked or inherited', async () => {
-  const box = sandbox(partsOf('SHELL_DB_'));
+  const box = librarySandbox(partsOf('SHELL_DB_'));
   const shop = await box.repo({
     '.gitignore': '/.env\n',
     'app.cjs': app,
@@ -74,7 +75,7 @@ test('one part from a reference brings the whole connection, be it copied, track
 });
 
 test("parts that plainly name the task's database or Redis get it, in a recovered task too, and others do not", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { databases: { main: {}, test: {} }, redis: true } });
   const { DB_HOST, ...hostless } = partsOf('DB_');
   write(shop, {
@@ -111,7 +112,7 @@ test("parts that plainly name the task's database or Redis get it, in a recovere
 });
 
 test('a Redis whose host and port are set gives its password under the same prefix', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const env = { QUEUE_HOST: '${redis.host}', QUEUE_PORT: '${redis.port}' };
   const task = await box.json(await box.repo({ 'isolation.yaml': { redis: true, env } }), ['up', 'fix']);
   const { QUEUE_PORT, QUEUE_PASSWORD } = valuesIn(task.path, '.env.local');
@@ -122,7 +123,7 @@ test('a Redis whose host and port are set gives its password under the same pref
 });
 
 test('a connection with no part set is cut off whole, and following the hint gives the database of the task', async () => {
-  const box = sandbox(partsOf('SHELL_DB_'));
+  const box = librarySandbox(partsOf('SHELL_DB_'));
   const shop = await box.repo({ '.gitignore': '/.env\n', 'app.cjs': app, 'api/.env': lines(partsOf('API_DB_')) });
   const { DB_HOST, ...hostless } = partsOf('DB_');
   const kept = { DB_POOL_NAME: 'pool', SMTP_HOST: 'localhost', SMTP_PORT: '25', APP_NAME: 'Shop' };
@@ -146,7 +147,7 @@ test('a connection with no part set is cut off whole, and following the hint giv
 });
 
 test('a connection stays whole when its port, its address or one of its names is shared', async () => {
-  const box = sandbox({ ...partsOf('SHELL_DB_'), SHELL_URL: server.url });
+  const box = librarySandbox({ ...partsOf('SHELL_DB_'), SHELL_URL: server.url });
   const shop = await box.repo();
   const text = lines({
     ...partsOf('DB_'),
@@ -172,7 +173,7 @@ test('a connection stays whole when its port, its address or one of its names is
 });
 
 test("a part that a person changes in the task stays, and does not bring back the developer's other parts", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo();
   write(shop, { '.env': lines(partsOf('DB_')) });
   const { path } = await box.json(shop, ['up', 'fix']);

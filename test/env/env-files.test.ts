@@ -3,12 +3,13 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { expect, test } from 'vitest';
 import { readByAll } from '../support/env-readers.js';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { librarySandbox } from '../support/library.js';
+import { exists, read, write } from '../support/sandbox.js';
 
 const valuesIn = (...path) => parse(read(...path));
 
 test('with no profile a task gets PORT in a private .env.local that git does not show', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ '.gitignore': '' });
   const task = await box.json(shop, ['up', 'fix']);
   expect(task.env.PORT).toMatch(/^\d+$/);
@@ -18,7 +19,7 @@ test('with no profile a task gets PORT in a private .env.local that git does not
 });
 
 test('each env file gets its own values, on top of those of the task', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({
     '.gitignore': '',
     'isolation.yaml': {
@@ -36,7 +37,7 @@ test('each env file gets its own values, on top of those of the task', async () 
 });
 
 test('a later `up` rewrites the block and keeps the lines around it', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: { KEPT: 'old', GONE: 'old' } } });
   write(shop, { '.env.local': '# Mine\nBEFORE=1' });
   const task = await box.json(shop, ['up', 'fix']);
@@ -55,7 +56,7 @@ test('a later `up` rewrites the block and keeps the lines around it', async () =
 });
 
 test('a file that the profile no longer lists loses its block', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const { path } = await box.json(await box.repo(), ['up', 'fix']);
   fs.appendFileSync(join(path, '.env.local'), 'MINE=1\n');
   write(path, { 'isolation.yaml': { envFiles: [] } });
@@ -78,7 +79,7 @@ test('values read back the same in dotenv, Next, Vite, Node and the shell', asyn
     V_UNICODE: 'Répo 日本',
     V_PRICE: '5$',
   };
-  const box = sandbox();
+  const box = librarySandbox();
   const task = await box.json(await box.repo({ 'isolation.yaml': { env } }), ['up', 'fix']);
   for (const [reader, values] of Object.entries(await readByAll(box, task.path))) {
     expect(values, reader).toMatchObject(env);
@@ -86,7 +87,7 @@ test('values read back the same in dotenv, Next, Vite, Node and the shell', asyn
 });
 
 test('a value that no spelling carries to all of them is refused by its key, before anything is created', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: { SECRET: '${hostEnv.VALUE}' } } });
   for (const VALUE of ['hunter2$word', 'hunter2$(id)', `hunter2'"`, 'hunter2\\', 'hunter2\rb']) {
     const { error } = await box.json(shop, ['up', 'fix'], { status: 2, env: { VALUE } });
@@ -108,7 +109,7 @@ test.each([
   ['no last newline', clean.trimEnd()],
   ['indented comments and blank lines', clean.replace('SECOND', '  # Note\n  \nSECOND').concat('  # Note\n')],
 ])('an env file with %s gives the same values as a clean one', async (_, text) => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': '\ufeffenv:\r\n  FIRST: task # one\r\n  SECOND: task\r\n' });
   write(shop, { '.env': text, '.env.local': text });
 
@@ -127,7 +128,7 @@ test.each([
 });
 
 test('a tracked env file is never changed, even when the profile lists it', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({
     '.gitignore': '',
     '.env': 'NAME=tracked\n',

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, expect, test } from 'vitest';
 import { envOf } from '../support/env-readers.js';
+import { librarySandbox } from '../support/library.js';
 import { ownServer, query, requirePg, tablesOf } from '../support/postgres.js';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { exists, read, write } from '../support/sandbox.js';
 import { toolFolder } from '../support/tools.js';
 
 const server = await ownServer(afterAll);
@@ -15,7 +16,7 @@ const text = `DATABASE_URL=${server.url}\nDIRECT_URL=${server.url}\nTHEME=dark\n
 
 test("Vite gives the task's values over those of tracked files, with no help from the environment", async () => {
   const vite = join(await toolFolder('vite'), 'node_modules/vite/dist/node/index.js');
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({
     '.gitignore': '',
     '.env.development': text,
@@ -41,7 +42,7 @@ test("Vite gives the task's values over those of tracked files, with no help fro
 
 test("Nx gives a project the task's database, though it drops the variable and loads the project's tracked file", async () => {
   const modules = join(await toolFolder({ nx: '24.2.1' }), 'node_modules');
-  const box = sandbox({ NX_DAEMON: 'false', NX_NO_CLOUD: 'true', NX_ISOLATE_PLUGINS: 'false', NX_TUI: 'false' });
+  const box = librarySandbox({ NX_DAEMON: 'false', NX_NO_CLOUD: 'true', NX_ISOLATE_PLUGINS: 'false', NX_TUI: 'false' });
   const project = (name) => ({ name, targets: { migrate: { command: `node migrate.cjs ${name}` } } });
   const shop = await box.repo({
     '.gitignore': 'node_modules\n.nx\n',
@@ -65,7 +66,7 @@ test("Nx gives a project the task's database, though it drops the variable and l
 });
 
 test("Wrangler's files are copied with the task's values, for each environment but production", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ '.gitignore': '.dev.vars*\n', 'worker/index.js': '', 'isolation.yaml': profile });
   const names = ['.dev.vars', 'worker/.dev.vars.staging'];
   write(shop, Object.fromEntries([...names, '.dev.vars.production'].map((name) => [name, text])));

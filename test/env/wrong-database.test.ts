@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { parse } from 'dotenv';
 import { afterAll, expect, test } from 'vitest';
 import { envOf, printEnv } from '../support/env-readers.js';
+import { librarySandbox } from '../support/library.js';
 import { migrator, ownServer, postgresBin, query, tablesOf } from '../support/postgres.js';
-import { command, exists, read, sandbox, write } from '../support/sandbox.js';
+import { command, exists, read, write } from '../support/sandbox.js';
 
 const server = await ownServer(afterAll);
 await query(server.url, 'create database shop_dev');
@@ -28,7 +29,7 @@ const leaks = (folder) =>
     .filter((path) => exists(path) && read(path).includes(mainUrl));
 
 test('steps and commands reach the database of the task, whatever the shell exports', async () => {
-  const box = sandbox({ DATABASE_URL: mainUrl, ...mainVariables });
+  const box = librarySandbox({ DATABASE_URL: mainUrl, ...mainVariables });
   const { files, step } = migrator(box);
   const shop = await box.repo({
     ...files,
@@ -49,7 +50,7 @@ test('steps and commands reach the database of the task, whatever the shell expo
 });
 
 test('a task with no database of its own cannot reach an inherited one, and `up` says so', async () => {
-  const box = sandbox({
+  const box = librarySandbox({
     OTHER_URL: mainUrl,
     CACHE: 'redis://127.0.0.1:1/0',
     SITE: 'https://example.com',
@@ -70,7 +71,7 @@ test('a task with no database of its own cannot reach an inherited one, and `up`
 });
 
 test('the variables of one task do not reach another that lacks them', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: { DB_NAME: 'db_${task.slug}' } } });
   const other = await box.repo({}, { name: 'other' });
   await box.json(shop, ['up', 'first']);
@@ -80,7 +81,7 @@ test('the variables of one task do not reach another that lacks them', async () 
 });
 
 test('an app that reads only its own ignored env file gets the database of the task, or none', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { ...withDatabase, shared: ['ANALYTICS_URL'] } });
   const analytics = server.urlOf('analytics');
   const text = `DATABASE_URL=${mainUrl}\nexport DIRECT_URL="${mainUrl}" # direct\nANALYTICS_URL=${analytics}\nKEY=secret\n`;
@@ -103,7 +104,7 @@ test('an app that reads only its own ignored env file gets the database of the t
 });
 
 test('an env file that is a link in the main checkout becomes a file of the task', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': withDatabase });
   write(box.root, { 'secrets.txt': `DATABASE_URL=${mainUrl}\n` });
   fs.symlinkSync(join(box.root, 'secrets.txt'), join(shop, '.env'));
@@ -114,7 +115,7 @@ test('an env file that is a link in the main checkout becomes a file of the task
 });
 
 test('a tracked env file that names a database is reported, and commands still get the value of the task', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const text = `DATABASE_URL=${mainUrl}\nDIRECT_URL=${mainUrl}\n`;
   const shop = await box.repo({ '.gitignore': '', 'server/.env': text, 'isolation.yaml': withDatabase });
 
@@ -128,7 +129,7 @@ test('a tracked env file that names a database is reported, and commands still g
 });
 
 test('a connection in any of its usual forms is cut off, and comes back once it is shared', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo();
   const cut = {
     JDBC: 'jdbc:postgresql://127.0.0.1:1/shop_dev',
@@ -157,7 +158,7 @@ test.each([
   ["copies the main checkout's", 'cp ${repo.path}/.env .env'],
   ["links to the main checkout's", 'ln -sf ${repo.path}/.env .env && ln -sf ${repo.path}/.env .env.local'],
 ])('when a step %s over an env file, the task still ends up with its own values', async (_, step) => {
-  const box = sandbox();
+  const box = librarySandbox();
   const text = `DATABASE_URL=${mainUrl}\nDIRECT_URL=${mainUrl}\n`;
   const shop = await box.repo({
     'example.env': `DATABASE_URL=${mainUrl}\nDIRECT_URL=${mainUrl}?example\n`,
@@ -172,7 +173,7 @@ test.each([
 });
 
 test('a URL that a person wrote in the task is never lost', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const { path } = await box.json(await box.repo(), ['up', 'fix']);
   const line = 'MINE=postgres://127.0.0.1:1/mine\n';
   fs.appendFileSync(join(path, '.env.local'), line);
@@ -185,7 +186,7 @@ test('a URL that a person wrote in the task is never lost', async () => {
 });
 
 test('an included settings file that names a database is reported', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ '.gitignore': '*.json\n', '.worktreeinclude': '*.json\n' });
   write(shop, { 'database.json': { url: mainUrl }, 'theme.json': { url: 'https://example.com' } });
   expect((await box.json(shop, ['up', 'fix'])).notices).toEqual([expect.stringContaining('database.json')]);
@@ -202,7 +203,7 @@ test.each([
   ['is killed in setup', { setup: [kill] }],
   ['is killed in a seed', { databases: { main: { seed: kill } } }],
 ])("when `up` %s, no env file is left pointing at the main checkout's database", async (_, profile) => {
-  const box = sandbox();
+  const box = librarySandbox();
   const PID_FILE = join(box.root, 'pid');
   const shop = await box.repo({ 'isolation.yaml': { postgres: { server: server.url }, ...withDatabase, ...profile } });
   const text = `DATABASE_URL=${mainUrl}\nDIRECT_URL=${mainUrl}\n`;
@@ -215,7 +216,7 @@ test.each([
 });
 
 test("a git hook of the checkout never sees an env file that points at the main checkout's database", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: { DATABASE_URL: 'none' } } });
   const seen = join(box.root, 'seen');
   write(shop, {

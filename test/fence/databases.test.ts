@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import getPort from 'get-port';
 import { expect, onTestFinished, test } from 'vitest';
 import { installPackage } from '../support/install-package.js';
+import { librarySandbox } from '../support/library.js';
 import { mayUnshare } from '../support/namespaces.js';
 import { postgresBin, query } from '../support/postgres.js';
-import { command, exists, project, sandbox, write } from '../support/sandbox.js';
+import { command, exists, project, write } from '../support/sandbox.js';
 import { stranger } from '../support/servers.js';
 import { pathWith, toolFolder } from '../support/tools.js';
 import { developersServer, execIn, fetcher, withDatabase, writer } from './support.js';
@@ -19,7 +20,7 @@ const dotenv = `require(${JSON.stringify(createRequire(import.meta.url).resolve(
 
 test('a migration whose URL is in a knexfile is stopped, and the error says whose that is and what to do', async () => {
   const knex = await toolFolder({ knex: '3.3.0', pg: '8.23.1' });
-  const box = sandbox();
+  const box = librarySandbox();
   const migrate = { run: `${knex}/node_modules/.bin/knex migrate:latest`, inputs: ['migrations/**'] };
   const repo = await box.repo({
     'knexfile.js': `module.exports = {\n  client: 'pg',\n  connection: '${devUrl}',\n};`,
@@ -60,7 +61,7 @@ test.each([
     `${dotenv}.config({ override: true }) && process.env.DATABASE_URL`,
   ],
 ])('a connection from %s is stopped wherever the program runs', async (_, files, expression) => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     ...files,
     'db.test.js': writer(expression),
@@ -86,7 +87,7 @@ test.each([
 });
 
 test('an install script, a git hook and psql in a step are stopped too', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'write.js': writer(`'${devUrl}'`),
     'write.sh': `${psql} '${devUrl}' -c 'drop table precious'`,
@@ -113,7 +114,7 @@ test('an install script, a git hook and psql in a step are stopped too', async (
 });
 
 test("a dev server that fails on a stopped connection is explained, whether Node's or libpq's", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const processes = {
     web: { run: 'node write.js', port: 'web' },
     api: { run: 'sh write.sh', port: 'api' },
@@ -135,7 +136,7 @@ test("a dev server that fails on a stopped connection is explained, whether Node
 });
 
 test("where direnv or mise puts the main checkout's URL back, Node gets the task's again, and psql is refused", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const mise = join(await toolFolder({ '@jdxcode/mise': '2025.8.20' }), 'node_modules/.bin/mise');
   const repo = await box.repo({
     '.envrc': `export DATABASE_URL=${devUrl}\n`,
@@ -161,7 +162,7 @@ test("where direnv or mise puts the main checkout's URL back, Node gets the task
 });
 
 test("after dotenv's override, native code and a child that is not Node still get the task's URL", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const override = `${dotenv}.config({ override: true, quiet: true });`;
   const repo = await box.repo({
     '.gitignore': '',
@@ -177,7 +178,7 @@ test("after dotenv's override, native code and a child that is not Node still ge
 });
 
 test('a child with an environment of its own is fenced, however it is started', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'write.js': writer(`process.env.DATABASE_URL || '${devUrl}'`, 'console.log("title", process.title);'),
     'start.mjs': `import { execFileSync, execSync, fork, spawnSync } from 'node:child_process';
@@ -199,7 +200,7 @@ test('a child with an environment of its own is fenced, however it is started', 
 });
 
 test("a typed script that is not Node is refused at the developer's Postgres, unless tests start servers", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const drop = `${psql} '${devUrl}' -c 'drop table precious'`;
   const repo = await box.repo({ 'isolation.yaml': { ...withDatabase, dependencies: false } });
   const { path } = await box.json(repo, ['up', 'fix']);
@@ -232,7 +233,7 @@ psycopg2.connect(os.environ.get('${variable}', '${devUrl}')).cursor().execute('d
 });
 
 test("a step of the Vitest plugin in the main checkout cannot follow dotenv's override to the developer's database", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'migrate.cjs': writer('process.env.DATABASE_URL', `${dotenv}.config({ override: true });`),
     'a.test.mjs': "import { test } from 'vitest';\ntest('runs', () => {});",
@@ -250,7 +251,7 @@ test("a step of the Vitest plugin in the main checkout cannot follow dotenv's ov
 });
 
 test('a script that sets NODE_OPTIONS itself keeps its options and the fence, under each package manager', async () => {
-  const box = sandbox({ PATH: await pathWith('pnpm12', 'yarn', 'bun') });
+  const box = librarySandbox({ PATH: await pathWith('pnpm12', 'yarn', 'bun') });
   const repo = await box.repo({
     'package.json': { scripts: { write: 'NODE_OPTIONS=--title=mine ./write.js' } },
     'write.js': `#!/usr/bin/env node\n${writer(`'${devUrl}'`, 'console.log("title", process.title);')}`,
@@ -265,7 +266,7 @@ test('a script that sets NODE_OPTIONS itself keeps its options and the fence, un
 });
 
 test('Bun is fenced as Node is, while its installs and compiled programs load nothing', async () => {
-  const box = sandbox({ PATH: await pathWith('bun') });
+  const box = librarySandbox({ PATH: await pathWith('bun') });
   const repo = await box.repo({
     'write.cjs': writer(`process.argv[2] ?? process.env.DATABASE_URL`),
     'get.js': fetcher,
@@ -296,7 +297,7 @@ test('Bun is fenced as Node is, while its installs and compiled programs load no
 });
 
 test("Bun's own clients are stopped when they are used, and reach the task's servers", async () => {
-  const box = sandbox({ PATH: await pathWith('bun') });
+  const box = librarySandbox({ PATH: await pathWith('bun') });
   const repo = await box.repo({
     'clients.js': `import { RedisClient, SQL, redis, sql } from 'bun';
       const [postgres, cache] = process.argv.slice(2);
@@ -330,7 +331,7 @@ test("Bun's own clients are stopped when they are used, and reach the task's ser
 });
 
 test("on a server that holds both, a task opens its own databases and not the developer's", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'write.js': writer('process.argv[2] ?? process.env.DATABASE_URL'),
     'isolation.yaml': { postgres: { server: dev.url }, databases: { main: { migrate: 'node write.js' } } },
@@ -350,7 +351,7 @@ test("on a server that holds both, a task opens its own databases and not the de
 test('`shared` opens a port, an address, or the one database that a variable names', async () => {
   await query(dev.url, 'create database analytics');
   const analytics = dev.urlOf('analytics');
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'write.js': writer('process.argv[2]'),
     'read.sh': `${psql} '${analytics}' -c 'select 1'`,
@@ -376,7 +377,7 @@ test('`shared` opens a port, an address, or the one database that a variable nam
 });
 
 test('the usual ports of databases are fenced though no file names them, and so is the socket of a named one', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'knock.js':
       "require('net').connect(...process.argv.slice(2)).on('connect', () => process.exit(console.log('in')));",

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { librarySandbox } from '../support/library.js';
 import { tablesOf } from '../support/postgres.js';
-import { exists, sandbox, write } from '../support/sandbox.js';
+import { exists, write } from '../support/sandbox.js';
 import { developersServer, pasted } from './support.js';
 
 const dev = await developersServer();
@@ -9,7 +10,7 @@ const devUrl = dev.devUrl.replace('postgres:', 'postgresql:');
 
 /** `up` and `doctor` must name the place, and once `mended` is written the real tool must migrate the task's database. */
 async function refusedUntilMended({ files, migrate, place, mended, table }) {
-  const box = sandbox();
+  const box = librarySandbox();
   const profile = { databases: { main: { migrate: { run: migrate, inputs: ['README.md'] } } }, setup: ['touch ran'] };
   const repo = await box.repo({ ...files, 'isolation.yaml': profile });
   const path = `${repo}.worktrees/fix`;
@@ -102,7 +103,7 @@ Rails.application.load_tasks`,
 };
 
 test("Rails's database.yml is refused until the task has a DATABASE_URL, which outranks it", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'config/database.yml': `development:\n  adapter: postgresql\n  host: localhost\n  port: ${port}\n  database: shop_dev\n  username: admin\n  password: ${password}\n`,
     ...railsApp,
@@ -121,7 +122,7 @@ test("Rails's database.yml is refused until the task has a DATABASE_URL, which o
 });
 
 test('Rails with several databases is refused until each has a variable', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const login = `adapter: postgresql, host: localhost, port: ${port}, username: admin, password: ${password}`;
   const profile = { databases: { main: {} } };
   const repo = await box.repo({
@@ -149,7 +150,7 @@ development:
 });
 
 test('what the settings do not show is stopped at the login, in a step of Django', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo({
     'shop/settings.py': 'from .machine import *\n',
     'shop/machine.py': djangoSettings(fixed),
@@ -163,7 +164,7 @@ test('what the settings do not show is stopped at the login, in a step of Django
 });
 
 test('other settings are refused only where nothing outranks them', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const repo = await box.repo();
   const hyperdrive = {
     'wrangler.jsonc': `{\n  // Local\n  "hyperdrive": [{ "binding": "DB", "localConnectionString": "${devUrl}" }]\n}`,
@@ -203,7 +204,7 @@ test('other settings are refused only where nothing outranks them', async () => 
 });
 
 test("libpq builds a template, which has a role of its own, and is still kept from the developer's server", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const cached = (run) => ({ 'isolation.yaml': { databases: { main: { migrate: { run, inputs: ['m.sh'] } } } } });
   const repo = await box.repo({ ...cached('sh m.sh'), 'm.sh': "psql -c 'create table notes ()'" });
   expect(await tablesOf((await box.json(repo, ['up', 'fix'])).databases.main.url)).toEqual(['notes']);

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { librarySandbox } from '../support/library.js';
+import { exists, read, write } from '../support/sandbox.js';
 import { pathWith } from '../support/tools.js';
 
 const tarball = (name) => ({ [name]: `file:vendor/${name}.tgz` });
@@ -9,7 +10,7 @@ const manifest = (dependencies) => ({ name: 'shop', version: '1.0.0', private: t
 
 /** A project that depends on tarballs of its own, so that real installs need no registry. */
 async function project(tool, files = {}) {
-  const box = sandbox({ PATH: await (tool === 'npm' ? pathWith() : pathWith(tool)) });
+  const box = librarySandbox({ PATH: await (tool === 'npm' ? pathWith() : pathWith(tool)) });
   const user = join(box.root, 'user');
   Object.assign(box.env, { HOME: user, XDG_DATA_HOME: join(user, 'data'), XDG_CACHE_HOME: join(user, 'cache') });
   delete box.env.PNPM_HOME;
@@ -135,7 +136,7 @@ test.each(['npm', 'yarn', 'bun', 'pnpm10', 'pnpm12'])(
 );
 
 test('`install` replaces the command and runs again only for a new lockfile, and `false` turns it off', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const install = 'mkdir -p node_modules && echo ran >> log';
   const shop = await box.repo({ 'pnpm-lock.yaml': 'one', 'isolation.yaml': { dependencies: { install } } });
   const { path } = await box.json(shop, ['up', 'fix']);
@@ -150,7 +151,7 @@ test('`install` replaces the command and runs again only for a new lockfile, and
 });
 
 test('an install gets the setting that stops the questions of pnpm only where pnpm runs', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const record = 'env > seen';
   const isSet = async (name, files) => {
     const repo = await box.repo(files, { name, origin: false });
@@ -164,7 +165,7 @@ test('an install gets the setting that stops the questions of pnpm only where pn
 });
 
 test('a package manager that is missing is named', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'package.json': manifest({}), 'bun.lock': '{}' });
   const PATH = box.env.PATH.split(':').filter((folder) => !exists(folder, 'bun'));
   const { error } = await box.json(shop, ['up', 'fix'], { status: 1, env: { PATH: PATH.join(':') } });
@@ -173,7 +174,7 @@ test('a package manager that is missing is named', async () => {
 });
 
 test("the main checkout's commands and modules do not follow into a task when a package script calls `isolate`", async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo();
   write(shop, { 'node_modules/.bin/only-in-main': '#!/bin/sh\n', 'node_modules/only-in-main/index.js': '' });
   fs.chmodSync(join(shop, 'node_modules/.bin/only-in-main'), 0o755);

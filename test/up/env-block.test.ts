@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { parse } from 'dotenv';
 import { expect, test } from 'vitest';
-import { shop } from '../support/repository.js';
+import { libraryShop } from '../support/library.js';
 import { read, write } from '../support/sandbox.js';
 
 test.each([
@@ -11,7 +11,7 @@ test.each([
     (text) => text.replace('# <<< isolate', '# Why\nexport TYPED="the only copy"'),
   ],
 ])('a line typed %s outlives each later up', async (_, edit) => {
-  const box = await shop();
+  const box = await libraryShop();
   const { path, env } = await box.up('fix');
   write(path, { '.env.local': edit(read(path, '.env.local')) });
 
@@ -24,7 +24,7 @@ test.each([
 });
 
 test('a key that has left the profile leaves the block of an edited file too', async () => {
-  const box = await shop({ 'isolation.yaml': { env: { OLD: 'old' } } });
+  const box = await libraryShop({ 'isolation.yaml': { env: { OLD: 'old' } } });
   const { path, env } = await box.up('fix');
   write(path, { '.env.local': `MINE=1\n${read(path, '.env.local')}`, 'isolation.yaml': { env: { NEW: 'new' } } });
 
@@ -36,7 +36,7 @@ test.each([
   ['is gone', {}, /^MINE=1\n# >>>[^#]*# <<< isolate\n$/],
   ['is a comment, if the save does not list the keys', { blockKeys: undefined }, /# <<< isolate\n# OLD=old\n$/],
 ])('after recover, a key that has left the profile meanwhile %s', async (_, change, text) => {
-  const box = await shop({ '.gitignore': '.env*\nisolation.yaml\n' });
+  const box = await libraryShop({ '.gitignore': '.env*\nisolation.yaml\n' });
   write(box.main, { 'isolation.yaml': { env: { OLD: 'old' } } });
   const { path } = await box.up('fix');
   write(path, { '.env.local': `MINE=1\n${read(path, '.env.local')}` });

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../scripts/programs.js';
 import { upWithSteps } from '../spares/support.js';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { librarySandbox } from '../support/library.js';
+import { exists, read, write } from '../support/sandbox.js';
 import { addWheel, packedProject, tarball } from './packages.js';
 
 const remove = (...parts) => fs.rmSync(join(...parts), { recursive: true });
@@ -33,7 +34,7 @@ test('setup runs again after a reinstall, whether `up` or the user made it', asy
 });
 
 test('an install follows manifests, patches, its own script and `inputs`, and no other script or fixture', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const manifest = (scripts) => ({ scripts: { postinstall: 'npm run generate', generate: 'a', dev: 'a', ...scripts } });
   const main = await box.repo({
     'isolation.yaml': { dependencies: { install: 'sh install.sh npm', inputs: ['schema/**'], outputs: ['made'] } },
@@ -63,7 +64,7 @@ test('an install follows manifests, patches, its own script and `inputs`, and no
 });
 
 test('an install follows a list of requirements that the named one includes', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const main = await box.repo({
     'isolation.yaml': { dependencies: { install: 'echo pip install -r requirements/local.txt' } },
     'requirements/local.txt': '-r base.txt\n',
@@ -75,7 +76,7 @@ test('an install follows a list of requirements that the named one includes', as
 });
 
 test('an install or a step that was killed runs again, though its inputs are put back', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   // It spoils its output, and waits to be killed, when its input says so.
   const step = (name) =>
     `cat ${name}.txt > ${name}.out; if grep -q wait ${name}.txt; then exec sleep 600; fi; grep -qv fail ${name}.txt`;

@@ -5,6 +5,7 @@ import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { waitsOrEnds } from '../support/background.js';
+import { librarySandbox } from '../support/library.js';
 import { mayUnshare } from '../support/namespaces.js';
 import { sandbox, write } from '../support/sandbox.js';
 
@@ -19,7 +20,7 @@ async function listen(port, host) {
 }
 
 test('a range stays put on a second `up`, also while its own server runs and as ports are named', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { ports: ['web', 'api'], env: range } });
   const task = await box.json(shop, ['up', 'fix']);
   expect(portsOf(task)).toHaveLength(10);
@@ -32,7 +33,7 @@ test('a range stays put on a second `up`, also while its own server runs and as 
 });
 
 test('a task that names more than ten ports gets a larger range, clear of its neighbour', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: range } });
   const task = await box.json(shop, ['up', 'fix']);
   const neighbour = await box.json(shop, ['up', 'neighbour']);
@@ -48,7 +49,7 @@ const ipv6 = networkInterfaces().lo.filter(({ family }) => family === 'IPv6');
 const hosts = ['127.0.0.1', '0.0.0.0', '127.0.0.2', ...ipv6.map(({ address }) => address)];
 
 test.each(hosts)('a port in use on %s is skipped', async (host) => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { env: range } });
   const busy = portsOf(await box.json(shop, ['up', 'fix']))[7];
   await box.json(shop, ['down', 'fix']);
@@ -74,11 +75,13 @@ test('running out of ports is an error, and no range is given twice', async () =
 });
 
 test('fifty tasks of two repositories have disjoint ranges, though none listens', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const files = { 'isolation.yaml': { env: range } };
   const repos = [await box.repo(files), await box.repo(files, { name: 'blog' })];
   const tasks = [];
-  for (const name of named(25)) tasks.push(...(await Promise.all(repos.map((repo) => box.json(repo, ['up', name])))));
+  for (const name of named(22)) for (const repo of repos) tasks.push(await box.json(repo, ['up', name]));
+  const atOnce = ['a', 'b', 'c'].flatMap((name) => repos.map((repo) => box.json(repo, ['up', name])));
+  tasks.push(...(await Promise.all(atOnce)));
   expect(new Set(tasks.flatMap(portsOf)).size).toBe(500);
 });
 

@@ -1,10 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { exists, read, sandbox, write } from '../support/sandbox.js';
+import { librarySandbox } from '../support/library.js';
+import { exists, read, write } from '../support/sandbox.js';
 
 test('a step without inputs runs once for each task, and one with inputs again when their contents change', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const setup = ['echo once >> log', { run: 'echo generate >> log', inputs: ['schema/**'] }];
   const shop = await box.repo({ 'isolation.yaml': { setup }, 'schema/a.txt': 'a' });
   const task = await box.json(shop, ['up', 'fix']);
@@ -23,7 +24,7 @@ test('a step without inputs runs once for each task, and one with inputs again w
 });
 
 test('a step runs again after an earlier one, a change of variables, or the loss of an output, which `status` reports', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const setup = [
     'echo first >> log',
     { run: 'echo build >> log; mkdir -p dist; touch dist/a.js dist/a.map', inputs: ['src'], outputs: ['dist/*.js'] },
@@ -53,7 +54,7 @@ test('a step runs again after an earlier one, a change of variables, or the loss
 });
 
 test('inputs that match no file are an error that names them', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const shop = await box.repo({ 'isolation.yaml': { setup: [{ run: 'touch ran', inputs: ['shcema/**'] }] } });
   const { error } = await box.json(shop, ['up', 'fix'], { status: 2 });
   expect(error.message).toContain('shcema/**');
@@ -61,7 +62,7 @@ test('inputs that match no file are an error that names them', async () => {
 });
 
 test('a failed step leaves a failed task that `exec` refuses, and `up` resumes at that step', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const setup = ['echo first >> log', 'cat needed.txt', 'echo last >> log'];
   const shop = await box.repo({ 'isolation.yaml': { setup } });
 
@@ -83,7 +84,7 @@ test('a failed step leaves a failed task that `exec` refuses, and `up` resumes a
 });
 
 test('env files come before the install, the install before setup, and setup before migrate and seed', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const log = join(box.root, 'log');
   const note = (name) => `grep -q GREETING .env.local && echo ${name} $GREETING >> ${log}`;
   const shop = await box.repo({
@@ -99,7 +100,7 @@ test('env files come before the install, the install before setup, and setup bef
 });
 
 test('the database server starts alongside the checkout and the install', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   // The install ends only once the server listens, so one after the other they would never finish.
   const wait = `const [port] = process.argv.slice(2);
     setTimeout(() => process.exit(1), 60_000);
@@ -116,7 +117,7 @@ test('the database server starts alongside the checkout and the install', async 
 });
 
 test('a task whose `up` was interrupted says so, and names the command that resumes it', async () => {
-  const box = sandbox();
+  const box = librarySandbox();
   const setup = ['test -e resumed || { touch resumed; sleep 600; }'];
   const shop = await box.repo({ 'isolation.yaml': { setup } }, { origin: false });
   const up = box.isolate(shop, ['up', 'fix']);

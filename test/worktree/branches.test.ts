@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { contentsOf, shop } from '../support/repository.js';
+import { libraryShop } from '../support/library.js';
+import { contentsOf } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 
 const upstreamOf = (box, branch) =>
   box.git(box.main, 'for-each-ref', '--format=%(upstream:short)', `refs/heads/${branch}`);
 
 test("a task starts from origin's default branch, tracks nothing, and says which commits it lacks", async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const pushed = await box.head();
   await box.commit(box.main, { 'one.txt': '' });
   await box.commit(box.main, { 'two.txt': '' });
@@ -26,7 +27,7 @@ test("a task starts from origin's default branch, tracks nothing, and says which
 });
 
 test("origin's default branch is found when origin/HEAD is not set", async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const pushed = await box.head();
   await box.git(box.main, 'remote', 'set-head', 'origin', '--delete');
   await box.git(box.main, 'switch', '--quiet', '--create', 'elsewhere');
@@ -36,7 +37,7 @@ test("origin's default branch is found when origin/HEAD is not set", async () =>
 });
 
 test('--base takes head, a tag or a commit, and head is that of the checkout in which up runs', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const tagged = await box.commit(box.main);
   await box.git(box.main, 'tag', '--annotate', '--message', 'One', 'v1');
   const latest = await box.commit(box.main);
@@ -53,7 +54,7 @@ test('--base takes head, a tag or a commit, and head is that of the checkout in 
 });
 
 test('a base that names nothing, or a branch that is in use, is refused before anything is made', async () => {
-  const box = await shop();
+  const box = await libraryShop();
 
   expect((await box.fails(2, 'up', 'fix', '--base', 'nowhere')).code).toBe('unknown_ref');
   expect((await box.fails(2, 'up', 'fix', '--base=--all')).code).toBe('unknown_ref');
@@ -64,7 +65,7 @@ test('a base that names nothing, or a branch that is in use, is refused before a
 });
 
 test('an existing local branch is checked out as it is, and a tag of that name is not taken for it', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const first = await box.head();
   const commit = await box.commit(box.main, { 'mine.txt': '' });
   await box.git(box.main, 'branch', 'mine');
@@ -78,7 +79,7 @@ test('an existing local branch is checked out as it is, and a tag of that name i
 });
 
 test('a branch of origin is checked out and tracked, and down leaves it on origin', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const commit = await box.commit(box.main, { 'theirs.txt': '' });
   await box.git(box.main, 'push', '--quiet', 'origin', 'HEAD:refs/heads/feat/theirs');
 
@@ -93,7 +94,7 @@ test('a branch of origin is checked out and tracked, and down leaves it on origi
 });
 
 test('--branch names the branch apart from the task', async () => {
-  const box = await shop();
+  const box = await libraryShop();
 
   const task = await box.up('fix', '--branch', 'alice/PPL-1');
   expect(task).toMatchObject({ name: 'fix', branch: 'alice/PPL-1', path: join(box.root, 'shop.worktrees/fix') });
@@ -104,7 +105,7 @@ test('--branch names the branch apart from the task', async () => {
 
 test('the profile sets the root, the base and the branch, and flags win over it', async () => {
   const worktree = { root: '.claude/worktrees', base: 'head', branch: 'agent/${task.name}' };
-  const box = await shop({ 'isolation.yaml': { worktree } });
+  const box = await libraryShop({ 'isolation.yaml': { worktree } });
   const pushed = await box.head();
   const latest = await box.commit(box.main);
 
@@ -124,7 +125,7 @@ test('the profile sets the root, the base and the branch, and flags win over it'
 });
 
 test('up again keeps the folder, the port, the branch and the work, from outside the task or inside it', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const task = await box.up('fix');
   const commit = await box.commit(task.path, { 'done.txt': '' });
   write(task.path, { 'README.md': 'edited\n', 'draft.txt': 'mine' });
@@ -141,7 +142,7 @@ test('up again keeps the folder, the port, the branch and the work, from outside
 });
 
 test('up never takes over a folder that is already there', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const taken = join(box.root, 'shop.worktrees/fix');
   write(taken, { 'draft.txt': 'mine' });
 
@@ -153,7 +154,7 @@ test('up never takes over a folder that is already there', async () => {
 
 test('a new task is built by the profile of its branch, or of a base that is ahead of the main checkout', async () => {
   const profile = (colour) => ({ 'isolation.yaml': { env: { COLOUR: colour }, setup: ['echo $COLOUR >> built'] } });
-  const box = await shop(profile('old'));
+  const box = await libraryShop(profile('old'));
   await box.git(box.main, 'branch', 'old');
   await box.commit(box.main, profile('local'));
   await box.commit(box.main, profile('pushed'));

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { about, addSubmodule, shop } from '../support/repository.js';
+import { libraryShop } from '../support/library.js';
+import { about, addSubmodule } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 
 test.each([['--depth=2'], ['--single-branch']])("a clone made with %s gets origin's branch or base", async (flag) => {
-  const box = await shop();
+  const box = await libraryShop();
   const origin = `${box.main}-origin.git`;
   await box.commit(box.main);
   await box.commit(box.main);
@@ -36,7 +37,7 @@ test.each([['--depth=2'], ['--single-branch']])("a clone made with %s gets origi
 });
 
 test('an unlocked git-crypt key decrypts a task, from a spare and after recover too, and is never copied', async () => {
-  const box = await shop({}, { origin: false });
+  const box = await libraryShop({}, { origin: false });
   const withSpares = { env: { ISOLATE_SPARES: '' } };
   const crypt = (cwd, ...args) => box.run(cwd, 'git-crypt', args, { reject: true });
   await crypt(box.main, 'init');
@@ -65,7 +66,7 @@ test('an unlocked git-crypt key decrypts a task, from a spare and after recover 
 });
 
 test("a submodule's unpushed commit comes from the main checkout, another task or a saved task", async () => {
-  const box = await shop();
+  const box = await libraryShop();
   await addSubmodule(box, box.main);
   const [lib, inner] = ['vendor/lib', 'vendor/lib/inner'];
   const nested = await box.repo({ 'lib.txt': 'inner\n' }, { name: 'nested', origin: false });
@@ -98,7 +99,7 @@ test("a submodule's unpushed commit comes from the main checkout, another task o
 });
 
 test("up fails while a submodule's commit is nowhere, and finishes once it has been pushed", async () => {
-  const box = await shop();
+  const box = await libraryShop();
   await addSubmodule(box, box.main);
   const elsewhere = join(box.root, 'elsewhere');
   await box.git(box.root, 'clone', '--quiet', 'library', elsewhere);

@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit } from '../support/audit.js';
 import { isRunning, server, startInTask } from '../support/background.js';
+import { libraryShop } from '../support/library.js';
 import { query } from '../support/postgres.js';
-import { about, gitWrapper, shop } from '../support/repository.js';
+import { about, gitWrapper } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 
 const withDatabase = { 'isolation.yaml': { databases: { main: {} } } };
 
 test('a task keeps its files and its data when it, or the folder above the repository, is moved', async () => {
-  const box = await shop(withDatabase, { name: 'before/shop' });
+  const box = await libraryShop(withDatabase, { name: 'before/shop' });
   const task = await box.up('fix');
   await query(task.databases.main.url, 'create table notes as select 1 as id');
   write(task.path, { 'draft.txt': 'mine' });
@@ -40,7 +41,7 @@ test.each([
   ['before it has saved the work', '"$GIT_WORK_TREE" in */.leaving-*'],
   ['before it has deleted the folder', `"$*" in *' -D '*`],
 ])('a down that was killed %s is finished after the folder above has moved', async (_, moment) => {
-  const box = await shop({}, { name: 'before/shop' });
+  const box = await libraryShop({}, { name: 'before/shop' });
   write((await box.up('fix')).path, { 'draft.txt': 'mine' });
   const crash = await gitWrapper(box, `case ${moment}) kill -9 $PPID; exit 1;; esac\nexec "$real" "$@"`);
   expect((await box.isolate(box.main, ['down', 'fix', '--force'], crash)).signal).toBe('SIGKILL');
@@ -54,7 +55,7 @@ test.each([
 });
 
 test('a task on a disk that is not mounted is not torn down or made anew, and is whole when it returns', async () => {
-  const box = await shop({ 'isolation.yaml': { databases: { main: {} }, worktree: { root: '../disk/tasks' } } });
+  const box = await libraryShop({ 'isolation.yaml': { databases: { main: {} }, worktree: { root: '../disk/tasks' } } });
   const task = await box.up('fix');
   await query(task.databases.main.url, 'create table notes as select 1 as id');
   write(task.path, { 'draft.txt': 'mine' });
@@ -72,7 +73,7 @@ test('a task on a disk that is not mounted is not torn down or made anew, and is
 });
 
 test('a copy of the repository does not take over the tasks or the saved work of the original', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const task = await box.up('fix');
   write((await box.up('saved')).path, { 'draft.txt': 'saved' });
   await box.down('saved', '--force');
@@ -90,7 +91,7 @@ test('a copy of the repository does not take over the tasks or the saved work of
 });
 
 test("a worktree of the user's whose folder is away is never pruned", async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const theirs = join(box.root, 'theirs');
   await box.git(box.main, 'worktree', 'add', '--quiet', theirs);
   fs.renameSync(theirs, `${theirs}-away`);
@@ -102,7 +103,7 @@ test("a worktree of the user's whose folder is away is never pruned", async () =
 });
 
 test('when the folder was deleted by hand, down frees the rest, keeps the commits, and the name works again', async () => {
-  const box = await shop(withDatabase);
+  const box = await libraryShop(withDatabase);
   const [task, witness] = await Promise.all([box.up('fix'), box.up('witness')]);
   await box.git(task.path, 'switch', '--quiet', '--detach');
   const commit = await box.commit(task.path, { 'done.txt': '' });
@@ -124,7 +125,7 @@ test('when the folder was deleted by hand, down frees the rest, keeps the commit
 });
 
 test('a task that was removed with git is made anew by up, with its commits', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const task = await box.up('fix');
   const commit = await box.commit(task.path, { 'done.txt': '' });
   await box.git(box.main, 'worktree', 'remove', '--force', task.path);

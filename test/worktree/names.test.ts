@@ -1,11 +1,11 @@
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { libraryShop } from '../support/library.js';
 import { query } from '../support/postgres.js';
-import { shop } from '../support/repository.js';
 
 test('up without a name invents a new one each time', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   const tasks = [await box.up(), await box.up()];
 
   for (const task of tasks) {
@@ -17,7 +17,7 @@ test('up without a name invents a new one each time', async () => {
 
 test('awkward and look-alike names get valid, stable and distinct folders, hosts and databases', async () => {
   const env = { HOST_NAME: '${task.host}' };
-  const box = await shop({ 'isolation.yaml': { databases: { main: {}, test: {} }, env } });
+  const box = await libraryShop({ 'isolation.yaml': { databases: { main: {}, test: {} }, env } });
   const long = 'long-'.repeat(20);
   const names = ['hotfix/PPL-2315', 'release/1.1.15', 'feat/a-b', 'feat-a/b', 'Fix', 'fix', `${long}1`, `${long}2`];
   const tasks = await Promise.all(names.map((name) => box.up(name)));
@@ -46,7 +46,7 @@ test('awkward and look-alike names get valid, stable and distinct folders, hosts
 });
 
 test('names that cannot be a branch are refused, and nothing is made', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   box.neverUsed();
   const before = fs.readdirSync(box.root);
 
@@ -62,7 +62,7 @@ test('names that cannot be a branch are refused, and nothing is made', async () 
 });
 
 test('a name that git cannot hold beside an existing branch is refused clearly', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   await box.git(box.main, 'branch', 'feat/one');
 
   expect((await box.fails(2, 'up', 'feat')).message).toContain('feat/one');
@@ -72,7 +72,9 @@ test('a name that git cannot hold beside an existing branch is refused clearly',
 
 test('quotes and substitutions are refused in the name of a task, and stay text in that of a branch', async () => {
   const log = '> "${repo.path}/../log"';
-  const box = await shop({ 'isolation.yaml': { setup: [`printf '%s\\n' \${task.name} "\${task.branch}" ${log}`] } });
+  const box = await libraryShop({
+    'isolation.yaml': { setup: [`printf '%s\\n' \${task.name} "\${task.branch}" ${log}`] },
+  });
 
   for (const text of [`it's"quoted"`, '$(id>ran)`id>ran`;id>ran']) {
     expect((await box.fails(2, 'up', text)).code).toBe('invalid_name');

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { contentsOf, shop } from '../support/repository.js';
+import { libraryShop } from '../support/library.js';
+import { contentsOf } from '../support/repository.js';
 import { write } from '../support/sandbox.js';
 
 const file = 'src/my äpp.txt';
@@ -9,7 +10,7 @@ const edited = (at, text) => Array.from({ length: 20 }, (_, line) => `${line ===
 const overlaps = async (box) => (await box.json(box.main, ['overlap'])).overlaps;
 
 test('overlap tells shared files from real conflicts, committed or not, and changes nothing', async () => {
-  const box = await shop({ [file]: edited() }, { name: 'My: Répo/shop' });
+  const box = await libraryShop({ [file]: edited() }, { name: 'My: Répo/shop' });
   const [a, b, c, d] = await Promise.all(['a', 'b', 'c', 'd'].map((name) => box.up(name)));
   expect(await overlaps(box)).toEqual([]);
   await box.commit(a.path, { [file]: edited(2, 'a'), 'a.txt': '' });
@@ -30,7 +31,7 @@ test('overlap tells shared files from real conflicts, committed or not, and chan
 });
 
 test('an edit merges with a rename and conflicts with a deletion', async () => {
-  const box = await shop({ [file]: edited() });
+  const box = await libraryShop({ [file]: edited() });
   const [deletes, edits, renames] = await Promise.all(['deletes', 'edits', 'renames'].map((name) => box.up(name)));
   fs.rmSync(join(deletes.path, file));
   await box.commit(edits.path, { [file]: edited(2, 'edited') });
@@ -44,7 +45,7 @@ test('an edit merges with a rename and conflicts with a deletion', async () => {
 });
 
 test('what tasks have from a common base, or one has from the other, is no overlap', async () => {
-  const box = await shop({ [file]: edited() });
+  const box = await libraryShop({ [file]: edited() });
   await box.commit(box.main, { 'unpushed.txt': '' });
   const [first, , gone] = await Promise.all(['first', 'other', 'gone'].map((name) => box.up(name, '--base', 'head')));
   await box.commit(first.path, { [file]: edited(2, 'first') });

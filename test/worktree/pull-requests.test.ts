@@ -1,13 +1,14 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { addSubmodule, contentsOf, shop, writeScript } from '../support/repository.js';
+import { libraryShop } from '../support/library.js';
+import { addSubmodule, contentsOf, writeScript } from '../support/repository.js';
 import { exists, read, write } from '../support/sandbox.js';
 import { atTerminal, shown } from '../support/terminal.js';
 
 /** A repository with a secret, and a fork in which every script that could run only writes its name to a log. */
 async function withFork() {
-  const box = await shop({ 'package.json': { name: 'shop' } });
+  const box = await libraryShop({ 'package.json': { name: 'shop' } });
   const fork = join(box.root, 'fork');
   await box.git(box.root, 'clone', '--quiet', `${box.main}-origin.git`, fork);
   write(box.main, { '.env': 'SECRET=hush\n', '.env.local': 'PORT=3000\n' });
@@ -220,7 +221,7 @@ test('a forced push is not followed where it drops a commit that was made in the
 });
 
 test('the submodules of a trusted task follow a newer head', async () => {
-  const box = await shop();
+  const box = await libraryShop();
   await addSubmodule(box, box.main);
   const publish = () => box.git(box.main, 'push', '--quiet', 'origin', 'main', 'main:refs/pull/7/head');
   await publish();
