@@ -42,7 +42,9 @@ async function runSteps(context: TaskContext): Promise<void> {
   }
   await endProcesses(task);
   await stopWriters(context);
-  for (const copy of copiesOf(context)) if (isThere && isIntact(context, copy)) await discardSaved(repo, copy);
+  // A step may have removed the worktree itself, and its reflog with it.
+  const isStillThere = hasFolder(task.worktree);
+  for (const copy of copiesOf(context)) if (isStillThere && isIntact(context, copy)) await discardSaved(repo, copy);
   task.teardown = { hasRunSteps: true, isSaved: false };
   saveTask(task);
 }
