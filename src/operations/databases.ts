@@ -14,7 +14,7 @@ import { databaseName } from '../task/databases.js';
 import { openTask } from '../task/open.js';
 import { isTask } from '../task/record.js';
 import type { TaskContext } from '../task/tasks.js';
-import { keepEdits } from '../workspace/keep-edits.js';
+import { editSaver, settleEdits } from '../workspace/keep-edits.js';
 
 /** An untrusted task has no profile yet, which must not be taken for one with no database. */
 async function openTrusted(options: DatabaseOptions): Promise<TaskContext> {
@@ -24,10 +24,9 @@ async function openTrusted(options: DatabaseOptions): Promise<TaskContext> {
 }
 
 const withLockedDatabases = <T>(context: TaskContext, work: (context: DatabaseContext) => Promise<T>): Promise<T> =>
-  holdTask(withResources(context), (locked) => {
-    const settleEdits = keepEdits(locked);
-    return withDatabases(locked, work).finally(settleEdits);
-  });
+  holdTask(withResources(context), (locked) =>
+    withDatabases({ ...locked, beforeStep: editSaver(locked) }, work).finally(() => settleEdits(locked)),
+  );
 
 /** Runs `work` on one database of a task. It gives the name of the snapshot that it concerned, if any. */
 async function onDatabase(

@@ -15,6 +15,7 @@ import { wasRemoved } from '../workspace/absence.js';
 import { placeWorktree } from '../workspace/create.js';
 import { type BranchPlan, readRefs } from '../workspace/git/history/branch.js';
 import { isHeldByOperation } from '../workspace/git/history/head.js';
+import { editSaver, settleEdits } from '../workspace/keep-edits.js';
 import { noteEdited } from '../workspace/proof/edited.js';
 import { discardRecovered, discardSaved } from '../workspace/saved/discard.js';
 import { currentSaved, describeSaved } from '../workspace/saved/list.js';
@@ -109,8 +110,9 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
     throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
   const context = { repo, task: record, progress };
   // After an attempt that failed, a person may have edited the very dependencies that are about to come back.
-  const settleEdits = begun && (await (await import('../workspace/before-steps.js')).saveBeforeSteps(context));
-  await whileSaveRests(repo, saved.id, (remove) => finishRecovery(context, saved.id, remove)).finally(settleEdits);
+  if (begun) await editSaver(context)('install');
+  await whileSaveRests(repo, saved.id, (remove) => finishRecovery(context, saved.id, remove));
+  await settleEdits(context);
   return Object.assign(task, { notices: [...new Set([...progress.notices, ...task.notices])] });
 }
 

@@ -164,6 +164,8 @@ export const recordSchema = z.object({
   runs: z.optional(z.array(z.object({ kind: z.enum(['install', 'setup']), from: z.number(), to: z.number() }))),
   /** The files, or folders of them, that a person had written to before a step did. */
   edited: z.optional(z.array(z.string())),
+  /** The ids of the saves from before steps that have yet to be compared with what the steps left. */
+  stepSaves: z.optional(z.array(z.string())),
   /** Installs and `setup` steps are under an id of their place in the profile, and `migrate` under its database's key. */
   steps: z.object({ install: stepResults, setup: stepResults, migrate: stepResults }),
 });

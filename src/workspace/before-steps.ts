@@ -5,11 +5,13 @@ import { codeOf } from '../errors.js';
 import { isInPackages } from '../resources/dependencies/disposable.js';
 import { smallText } from '../resources/env/files.js';
 import { keepsOwnLines } from '../resources/env/own-lines.js';
+import { tickMs } from '../steps/runs.js';
 import { succeeds } from '../system/attempt.js';
 import { randomId } from '../system/hash.js';
-import { isCopiedTo, pathIn, type TreeEntry, treeEntry, walk } from '../system/tree.js';
+import { holdsData, isCopiedTo, pathIn, type TreeEntry, treeEntry, walk } from '../system/tree.js';
 import { adminFolder } from '../task/location.js';
-import type { TaskContext } from '../task/tasks.js';
+import type { TaskRecord } from '../task/record.js';
+import { saveTask, type TaskContext } from '../task/tasks.js';
 import { noteEdited } from './proof/edited.js';
 import { unprovedFiles } from './proof/unproved.js';
 import { inspectTask } from './remove.js';
@@ -22,9 +24,9 @@ import { emptySave } from './saved/save.js';
 /** A larger file is linked, since a copy would hold up every step. That keeps it from all but a write in place. */
 const copiedBytes = 256 * 1024 * 1024;
 
-/** Saves what a person has written `since`, with steps running `from`. Gives the function that keeps only what was then lost. */
-export async function saveBeforeSteps(context: TaskContext, since = 0, from?: number): Promise<() => Promise<void>> {
-  const { repo, task, progress } = context;
+/** Saves what a person has written `since`, with steps running `from`. */
+export async function saveBeforeSteps(context: TaskContext, since = 0, from?: number): Promise<void> {
+  const { repo, task } = context;
   const { path: checkout } = task.worktree;
   const gitDir = adminFolder(repo, task.worktree);
   const folders = { gitDir, linkedAs: gitDir };
@@ -34,56 +36,61 @@ export async function saveBeforeSteps(context: TaskContext, since = 0, from?: nu
   // Packages are too many to look at for each step, and an install may be writing them.
   const skip = (entry: TreeEntry): boolean => (since > 0 && isInPackages(entry.path)) || isClosedToUs(checkout, entry);
   const found = await despiteVanishing(() => unprovedFiles({ repo, task: { ...task, runs } }, folders, isOld, skip));
-  if (found.files.length + found.dependencies.length === 0) return async () => {};
+  if (found.files.length + found.dependencies.length === 0) return;
 
   // No branch is about to be deleted.
   const findings = await inspectTask(context, { ...task.worktree, ownsBranch: false });
   const id = randomId(12);
   const blank = { ...emptySave(context, findings), id, worktrees: [] };
+  task.stepSaves = [...(task.stepSaves ?? []), id];
+  saveTask(task);
   try {
     await addToSave({ ...context, ...folders, blank }, found, ({ stats }) => stats.size > copiedBytes);
   } catch (error) {
     await discardPartial(repo, id);
     throw error;
   }
+}
 
-  function survives(folder: string, file: TreeEntry): boolean {
-    const [copy, now] = [treeEntry(folder, file.bytes), treeEntry(checkout, file.bytes)];
-    if (!copy || isCopiedTo(checkout, folder, copy)) return true;
-    if (now?.stats.isSymbolicLink() || copy.stats.isSymbolicLink() || !now?.stats.isFile()) return false;
-    if (file.path in task.envFiles)
-      return keepsOwnLines(task, smallText(`${folder}/${file.path}`), smallText(`${checkout}/${file.path}`));
-    if (Math.max(copy.stats.size, now.stats.size) > copiedBytes) return false;
-    // A log that has only grown has lost nothing.
-    const start = fs.readFileSync(pathIn(checkout, file)).subarray(0, copy.stats.size);
-    return start.equals(fs.readFileSync(pathIn(folder, file)));
-  }
-
-  return async () => {
-    const wasWritten = ({ bytes, stats }: TreeEntry): boolean =>
-      treeEntry(checkout, bytes)?.stats.ctimeMs !== stats.ctimeMs;
+/** Keeps, of a save from before some steps, only the files whose contents the task has lost since. */
+export async function keepWhatWasLost({ repo, task, progress }: TaskContext, id: string): Promise<void> {
+  const saved = readSaved(repo.id, id);
+  if (!saved) return;
+  const wasWritten = ({ bytes }: TreeEntry): boolean =>
+    (treeEntry(task.worktree.path, bytes)?.stats.ctimeMs ?? 0) >= Date.parse(saved.savedAt) - tickMs;
+  const lost: string[] = [];
+  for (const part of parts) {
+    const folder = savedFolder(repo.id, id, part);
+    const entries = [...walk(folder)].reverse();
+    const copies = entries.filter(holdsData);
+    const kept = new Set(copies.filter((copy) => survives(task, folder, copy)));
     // A dependency's file that was lost is the install's from now on.
-    const stillEdited = found.dependencies.filter((file) => survives(savedFolder(repo.id, id, 'dependencies'), file));
-    const written = [...found.files, ...stillEdited].filter(wasWritten).map(({ path }) => path);
-    noteEdited(task, written);
-    const lost: string[] = [];
-    for (const part of parts) {
-      const folder = savedFolder(repo.id, id, part);
-      for (const file of found[part]) {
-        if (survives(folder, file)) fs.rmSync(pathIn(folder, file), { force: true });
-        else lost.push(file.path);
-      }
-      for (const entry of [...walk(folder)].reverse())
-        if (entry.stats.isDirectory()) removeIfEmpty(pathIn(folder, entry));
+    const edited = (part === 'files' ? copies : [...kept]).filter(wasWritten).map(({ path }) => path);
+    noteEdited(task, edited);
+    for (const entry of entries) {
+      if (kept.has(entry)) fs.rmSync(pathIn(folder, entry), { force: true });
+      else if (holdsData(entry)) lost.push(entry.path);
+      else removeIfEmpty(pathIn(folder, entry));
     }
-    const saved = readSaved(repo.id, id);
-    if (!saved) return;
-    if (lost.length === 0) return discardSaved(repo, saved);
-    writeSaved(repo.id, { ...saved, ignoredFiles: lost.slice(0, listedLimit) });
-    progress.notice(
-      `${someOf(lost)} changed while the install and steps ran. What was there before is kept for 14 days, in ${savedFolder(repo.id, id)}.`,
-    );
-  };
+  }
+  if (lost.length === 0) return discardSaved(repo, saved);
+  writeSaved(repo.id, { ...saved, ignoredFiles: lost.sort().slice(0, listedLimit) });
+  progress.notice(
+    `${someOf(lost)} changed while the install and steps ran. What was there before is kept for 14 days, in ${savedFolder(repo.id, id)}.`,
+  );
+}
+
+function survives(task: TaskRecord, folder: string, copy: TreeEntry): boolean {
+  const { path: checkout } = task.worktree;
+  if (isCopiedTo(checkout, folder, copy)) return true;
+  const now = treeEntry(checkout, copy.bytes)?.stats;
+  if (!now?.isFile() || copy.stats.isSymbolicLink()) return false;
+  if (copy.path in task.envFiles)
+    return keepsOwnLines(task, smallText(`${folder}/${copy.path}`), smallText(`${checkout}/${copy.path}`));
+  if (Math.max(copy.stats.size, now.size) > copiedBytes) return false;
+  // A log that has only grown has lost nothing.
+  const start = fs.readFileSync(pathIn(checkout, copy)).subarray(0, copy.stats.size);
+  return start.equals(fs.readFileSync(pathIn(folder, copy)));
 }
 
 /** A server that runs in the task may delete a file between the listing and the read. */

@@ -5,12 +5,13 @@ import type { SpareCheckout } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
 import { ensureHooks, placeSubmodules, placeWorktree, runPostCheckout } from './create.js';
 import { noteUnpushed } from './git/history/branch.js';
+import { settleEdits } from './keep-edits.js';
 
 /** Fills an empty staging folder from a spare, if one fits. */
 type Claim = (context: TaskContext, staging: string, admin: string) => Promise<SpareCheckout | undefined>;
 
 /** The folder's part in one `up`. */
-export function workspaceProvisions(context: UpContext, claim: Claim, settleEdits: () => unknown): Provision[] {
+export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {
   const { repo, task, progress, isNew } = context;
   let placed: Promise<void>;
 
@@ -30,7 +31,11 @@ export function workspaceProvisions(context: UpContext, claim: Claim, settleEdit
     { after: ['begun'], leadsTo: 'checkout', run: () => placed.then(() => placeSubmodules(context)) },
     { after: ['begun'], run: () => isNew && noteUnpushed(repo, task.worktree, progress) },
     { after: ['checkout', 'guarded'], leadsTo: 'hook', run: runPostCheckout },
-    { after: [], leadsTo: 'stepsEnded', run: () => Promise.allSettled([context.reached('setup')]).then(settleEdits) },
+    {
+      after: [],
+      leadsTo: 'stepsEnded',
+      run: () => Promise.allSettled([context.reached('setup')]).then(() => settleEdits(context)),
+    },
     { after: ['setup'], run: async () => ensureHooks(context, await sourceCheckout(repo)) },
   ];
 }

@@ -237,3 +237,19 @@ test('a second recover saves the edit to a package that it puts the older one ov
   expect(read(path, 'node_modules/dep/index.js')).toBe('first');
   expect(read(await savedFiles(box), '../dependencies/node_modules/dep/index.js')).toBe('second');
 });
+
+test.each(['up', 'down'])('what a killed up had saved goes at the next %s, if its step lost nothing', async (next) => {
+  const step = { run: 'test ! -e "${repo.path}/fatal" || kill -9 $PPID', inputs: ['plan.txt'] };
+  const box = await shop({ 'plan.txt': 'old', 'isolation.yaml': { setup: [step] } });
+  const { path } = await box.up('fix');
+  write(path, { 'plan.txt': 'mine' });
+  write(box.main, { fatal: '' });
+  await box.isolate(box.main, ['up', 'fix']);
+  expect(await box.saved()).toHaveLength(1);
+  fs.rmSync(join(box.main, 'fatal'));
+  await box.commit(path);
+  await box.git(path, 'push', '--quiet', 'origin', 'HEAD:main');
+
+  await box[next]('fix');
+  expect((await box.saved()).flatMap(({ ignoredFiles }) => ignoredFiles)).toEqual([]);
+});

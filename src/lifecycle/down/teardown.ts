@@ -16,6 +16,7 @@ import { readRefs } from '../../workspace/git/history/branch.js';
 import { untouchedBranch } from '../../workspace/git/history/commits.js';
 import { isHeldByOperation } from '../../workspace/git/history/head.js';
 import { relink } from '../../workspace/git/links.js';
+import { settleEdits } from '../../workspace/keep-edits.js';
 import { setAside, whereLeaving } from '../../workspace/leaving.js';
 import { type Findings, inspectTask, removeWorktree, trashOf } from '../../workspace/remove.js';
 import { describeSaved } from '../../workspace/saved/list.js';
@@ -51,6 +52,7 @@ export async function tearDown(
   const processes = await endProcesses(task);
   const hadWriters = await stopWriters(context);
   if (!force && (hadSession || hadWriters || running.length + processes > 0)) await check();
+  await settleEdits(context);
   task.state = 'removing';
   task.teardown = { hasRunSteps: task.teardown?.hasRunSteps === true, isSaved: isPastSaving };
   saveTask(task);

@@ -7,7 +7,7 @@ import { memoized } from '../../system/memoized.js';
 import type { Provision, Stage, UpContext } from '../../task/resource.js';
 import { saveTask, type TaskContext } from '../../task/tasks.js';
 import { placeWorktree } from '../../workspace/create.js';
-import { keepEdits } from '../../workspace/keep-edits.js';
+import { editSaver, settleEdits } from '../../workspace/keep-edits.js';
 import { workspaceProvisions } from '../../workspace/provide.js';
 import { resources, withResources } from '../registry.js';
 
@@ -38,9 +38,9 @@ async function provideAll(base: TaskContext): Promise<void> {
   const reached = (stage: Stage): Promise<unknown> =>
     settleAll(provisions.filter(({ leadsTo }) => leadsTo === stage).map(start));
   const context: UpContext = { ...withResources(base), isNew, takesSpares, reached };
-  const settleEdits = keepEdits(context);
+  context.beforeStep = editSaver(context);
   const provisions = [
-    ...workspaceProvisions(context, claimCheckout, settleEdits),
+    ...workspaceProvisions(context, claimCheckout),
     ...resources.flatMap(({ provide }) => provide ?? []),
   ];
 
@@ -48,5 +48,5 @@ async function provideAll(base: TaskContext): Promise<void> {
     (provision: Provision): Promise<unknown> =>
       settleAll(provision.after.map(reached)).then(() => provision.run(context)),
   );
-  await settleAll(provisions.map(start)).finally(settleEdits);
+  await settleAll(provisions.map(start)).finally(() => settleEdits(context));
 }
