@@ -13,6 +13,7 @@ import { adminFolder } from '../task/location.js';
 import type { TaskRecord } from '../task/record.js';
 import { saveTask, type TaskContext } from '../task/tasks.js';
 import { noteEdited } from './proof/edited.js';
+import { indexesOf, withoutStaged } from './proof/tracked.js';
 import { unprovedFiles } from './proof/unproved.js';
 import { inspectTask } from './remove.js';
 import { discardPartial, discardSaved } from './saved/discard.js';
@@ -35,7 +36,8 @@ export async function saveBeforeSteps(context: TaskContext, since = 0, from?: nu
   const isOld = ({ stats }: TreeEntry): boolean => stats.ctimeMs < since;
   // Packages are too many to look at for each step, and an install may be writing them.
   const skip = (entry: TreeEntry): boolean => (since > 0 && isInPackages(entry.path)) || isClosedToUs(checkout, entry);
-  const found = await despiteVanishing(() => unprovedFiles({ repo, task: { ...task, runs } }, folders, isOld, skip));
+  const indexes = await Promise.all((await indexesOf(checkout, folders)).map(withoutStaged));
+  const found = await despiteVanishing(() => unprovedFiles({ repo, task: { ...task, runs } }, indexes, isOld, skip));
   if (found.files.length + found.dependencies.length === 0) return;
 
   // No branch is about to be deleted.

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { shop } from '../support/repository.js';
+import { addSubmodule, shop } from '../support/repository.js';
 import { read, write } from '../support/sandbox.js';
 
 async function savedFiles(box) {
@@ -252,4 +252,31 @@ test.each(['up', 'down'])('what a killed up had saved goes at the next %s, if it
 
   await box[next]('fix');
   expect((await box.saved()).flatMap(({ ignoredFiles }) => ignoredFiles)).toEqual([]);
+});
+
+test('staged edits are saved from a step that resets them, in a submodule too', async () => {
+  const step = { run: 'git reset --quiet --hard; git submodule update --force', inputs: ['plan.txt'] };
+  const box = await shop({ 'plan.txt': 'old', 'isolation.yaml': { setup: [step] } });
+  await addSubmodule(box, box.main);
+  const { path } = await box.up('fix');
+  const mine = { 'plan.txt': 'mine', 'new.txt': 'mine', 'vendor/lib/lib.txt': 'mine' };
+  write(path, mine);
+  for (const folder of [path, join(path, 'vendor/lib')]) await box.git(folder, 'add', '--all');
+
+  await box.up('fix');
+  const saved = await savedFiles(box);
+  expect([read(path, 'plan.txt'), ...Object.keys(mine).map((file) => read(saved, file))]).toEqual([
+    'old',
+    ...Object.values(mine),
+  ]);
+});
+
+test('a commit is kept from a teardown step that removes the worktree', async () => {
+  const box = await shop({ 'isolation.yaml': { teardown: ['git worktree remove --force .'] } });
+  const { path } = await box.up('fix');
+  await box.git(path, 'switch', '--detach');
+  const commit = await box.commit(path, { 'plan.txt': 'mine' });
+
+  await box.down('fix', '--force');
+  expect(await box.git(box.main, 'for-each-ref', '--contains', commit)).toContain('refs/isolate/saved/');
 });

@@ -13,7 +13,7 @@ export interface GitFolders {
   linkedAs: string;
 }
 
-interface Index {
+export interface Index {
   /** The submodule's path with a slash, or nothing. */
   prefix: string;
   env: { GIT_DIR: string; GIT_WORK_TREE: string };
@@ -43,6 +43,17 @@ export async function indexesOf(
     } else indexes[0]?.blobs.set(path, id);
   }
   return indexes;
+}
+
+/** Forgets the blobs that are staged. They are a person's work, and a step may reset the index as well as the file. */
+export async function withoutStaged(index: Index): Promise<Index> {
+  const { prefix, env, blobs } = index;
+  const staged = [...quiet, 'diff-index', '--cached', '--name-only', '-z', 'HEAD', '--'];
+  const { status, stdout } = await tryGit(env.GIT_WORK_TREE, staged, { env });
+  // On an unborn branch, all is staged.
+  if (status !== 0) blobs.clear();
+  for (const path of fields(stdout)) blobs.delete(prefix + path);
+  return index;
 }
 
 /** Git on macOS composes the accents that the disk may keep apart. */

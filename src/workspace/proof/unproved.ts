@@ -7,7 +7,7 @@ import type { TaskContext } from '../../task/tasks.js';
 import { hasUnmerged, hasUnpushed } from '../git/history/head.js';
 import { madeByUp } from './made-by-up.js';
 import { stepTexts, wordsOf } from './step-words.js';
-import { blobOf, type GitFolders, indexesOf, unlikeCheckout } from './tracked.js';
+import { blobOf, type Index, unlikeCheckout } from './tracked.js';
 
 export interface Unproved {
   files: TreeEntry[];
@@ -21,13 +21,13 @@ export interface Unproved {
  */
 export async function unprovedFiles(
   context: Pick<TaskContext, 'repo' | 'task'>,
-  folders: GitFolders,
+  indexes: Index[],
   isSaved: (file: TreeEntry) => boolean,
   skip: (entry: TreeEntry) => boolean = () => false,
 ): Promise<Unproved> {
   const { task } = context;
   const checkout = task.worktree.path;
-  const [indexes, made] = await Promise.all([indexesOf(checkout, folders), madeByUp(context)]);
+  const made = await madeByUp(context);
   const links = new Set(['.git', ...indexes.map(({ prefix }) => `${prefix}.git`)]);
   const entries = [...walk(checkout, '', (path, entry) => links.has(path) || skip(entry))];
   const all = entries.filter(holdsData);

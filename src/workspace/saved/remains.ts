@@ -7,7 +7,7 @@ import { tryGit } from '../../system/git.js';
 import { filesBeingWritten } from '../../system/open-files.js';
 import { copyEntry, entriesIn, holdsData, isCopiedTo, makeParents, pathIn, type TreeEntry } from '../../system/tree.js';
 import type { TaskContext } from '../../task/tasks.js';
-import type { GitFolders } from '../proof/tracked.js';
+import { type GitFolders, indexesOf } from '../proof/tracked.js';
 import { type Unproved, unprovedFiles } from '../proof/unproved.js';
 import { pinPrefix } from './pins.js';
 import { inTwoWeeks, listedLimit, readSaved, type SavedRecord, savedFolder, writeSaved } from './record.js';
@@ -29,7 +29,8 @@ function savedFinder({ repo, task, blank }: Remains): (file: TreeEntry) => boole
 
 /** Adds to the task's save each file that nothing would make again. `link` is for a folder that nothing will change. */
 export async function saveUnproved(remains: Remains, link: boolean): Promise<void> {
-  await addToSave(remains, await unprovedFiles(remains, remains, savedFinder(remains)), () => link);
+  const indexes = await indexesOf(remains.task.worktree.path, remains);
+  await addToSave(remains, await unprovedFiles(remains, indexes, savedFinder(remains)), () => link);
 }
 
 export async function addToSave(
