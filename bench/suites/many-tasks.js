@@ -8,7 +8,8 @@ import { median, report, under, withinFactorOf } from '../report.js';
 const count = 50;
 
 export default function (bench) {
-  return withProject(bench, bench.cell, async (project) => {
+  // Linked, since fifty private copies of the packages would take 30 GB.
+  return withProject(bench, { ...bench.cell, profile: { dependencies: { import: 'auto' } } }, async (project) => {
     const timeUp = async (label) => ({ ...(await inTurns(project, [withIsolate(project)]))['isolate up'], label });
 
     const first = await timeUp('isolate up, task 1');
