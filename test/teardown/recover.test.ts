@@ -357,3 +357,18 @@ test('down --dry-run keeps a branch that another worktree is rebasing, as down d
   for (const flags of [['--dry-run'], []])
     expect((await box.down('fix', ...flags)).tasks).toMatchObject([{ branchDeleted: false }]);
 });
+
+test('a rebase of a detached HEAD stays one, though recover makes a new branch', async () => {
+  const box = await shop({ 'app.txt': 'base\n' });
+  const task = await box.up('fix');
+  await box.git(task.path, 'switch', '--detach');
+  await box.commit(task.path, { 'app.txt': 'ours\n' });
+  await box.commit(box.main, { 'app.txt': 'theirs\n' });
+  await box.run(task.path, 'git', ['rebase', 'main']);
+  await box.down('fix', '--force');
+  await box.up('fix');
+
+  const { path } = await box.recover('fix');
+  await box.git(path, 'rebase', '--abort');
+  expect(await box.git(path, 'branch', '--show-current')).toBe('');
+});

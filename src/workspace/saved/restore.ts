@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import { IsolateError } from '../../errors.js';
 import { tickMs } from '../../steps/runs.js';
 import { ownEnvironment } from '../../system/environment.js';
-import { entryAt, realPath } from '../../system/files.js';
+import { entryAt, readLine, realPath } from '../../system/files.js';
 import { asFields, git, tryGit } from '../../system/git.js';
 import { runProgram } from '../../system/program.js';
 import { copyTree, removeTrees, walk } from '../../system/tree.js';
@@ -55,10 +55,9 @@ export async function restoreInto({ repo, task }: TaskContext, id: string, check
   task.envCopies = saved.envCopies;
   saveTask(task);
 
-  for (const folder of ['rebase-merge', 'rebase-apply'].filter((name) => entryAt(join(admin, name, 'head-name')))) {
-    if (worktree.branch !== saved.branch)
-      writeWhole(join(admin, folder, 'head-name'), `refs/heads/${worktree.branch}\n`);
-  }
+  // A rebase returns to the task's branch, unless it began on a detached HEAD.
+  for (const file of ['rebase-merge', 'rebase-apply'].map((folder) => join(admin, folder, 'head-name')))
+    if (readLine(file) === `refs/heads/${saved.branch}`) writeWhole(file, `refs/heads/${worktree.branch}\n`);
   for (const submodule of saved.whole ? saved.submodules : []) {
     const [gitDir, checkout] = [join(admin, submodule.gitDir), join(worktree.path, submodule.path)];
     writeWhole(join(staging, submodule.path, '.git'), `gitdir: ${relative(checkout, gitDir)}\n`);
