@@ -280,3 +280,12 @@ test('a commit is kept from a teardown step that removes the worktree', async ()
   await box.down('fix', '--force');
   expect(await box.git(box.main, 'for-each-ref', '--contains', commit)).toContain('refs/isolate/saved/');
 });
+
+test("a step's SQLite database is saved when its log holds later rows", async () => {
+  const step = { run: 'echo tables > dev.db', outputs: ['dev.db'] };
+  const box = await shop({ '.gitignore': '.env*\ndev.db*\n', 'isolation.yaml': { setup: [step] } });
+  write((await box.up('fix')).path, { 'dev.db-wal': 'rows' });
+
+  await box.down('fix');
+  expect(fs.readdirSync(await savedFiles(box)).sort()).toEqual(['dev.db', 'dev.db-wal']);
+});
