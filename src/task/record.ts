@@ -63,6 +63,8 @@ export const envCopySchema = z.object({
   base: z.optional(strings),
   /** The values that we put in place of others. */
   given: strings,
+  /** Those that we put in its block, if it has one. */
+  block: z.optional(strings),
   /** Whether it began as a link, and so not as a copy of its original. */
   wasLink: z.optional(z.boolean()),
 });

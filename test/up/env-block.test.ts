@@ -50,3 +50,20 @@ test.each([
   expect(parse(read(path, '.env.local'))).toEqual({ MINE: '1', PORT: env.PORT });
   expect(await box.saved()).toEqual([]);
 });
+
+test.each(['up', 'recover'])('a value or a comment typed on a line of the block outlives %s', async (command) => {
+  const box = await libraryShop({ 'isolation.yaml': { env: { TOKEN: 'dev', MODE: 'dev' } } });
+  const { path } = await box.up('fix');
+  const edited = read(path, '.env.local').replace('TOKEN=dev', 'TOKEN=real').replace('MODE=dev', '$& # Why');
+  write(path, { '.env.local': edited });
+
+  if (command === 'recover') await box.down('fix');
+  await box[command]('fix');
+  await box.up('fix');
+  expect(parse(read(path, '.env.local'))).toMatchObject({ TOKEN: 'dev', MODE: 'dev' });
+  expect(read(path, '.env.local').split('# <<< isolate\n')[1].split('\n').sort()).toEqual([
+    '',
+    '# TOKEN=real',
+    '# Why',
+  ]);
+});

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TaskRecord } from '../../task/record.js';
 import { hasBlockedHost } from './connections.js';
 import { hashOfValue } from './merge.js';
-import { assignmentsIn, replaceAssignments, withoutBlock, withTypedBelowBlock } from './rewrite.js';
+import { type Assignment, assignmentsIn, replaceAssignments, withoutBlock, withTypedBelowBlock } from './rewrite.js';
 import { taskVariables } from './variables.js';
 
 const keysOf = (task: TaskRecord): string[] =>
@@ -17,7 +17,16 @@ export const asComment = (text: string): string => `\n${text.replace(/^/gm, '# '
 /** With no record of what a block held, a strange key in it may be an old value of ours, and must not stay in force. */
 export function withTypedKept(task: TaskRecord, text: string): string {
   const spell = task.blockKeys ? (typed: string) => `\n${typed}` : asComment;
-  return withTypedBelowBlock(text, [...keysOf(task), ...(task.blockKeys ?? [])], spell);
+  const keys = [...keysOf(task), ...(task.blockKeys ?? [])];
+  const blocks = Object.values(task.envCopies ?? {}).flatMap(({ block }) => (block ? [block] : []));
+  const keep = ({ key, value, lead, text }: Assignment): string | null => {
+    if (!keys.includes(key)) return lead + text;
+    // A value that was typed over one of ours gives way to that, and stays as a comment.
+    return blocks.length === 0 || blocks.some((block) => block[key] === hashOfValue(value))
+      ? null
+      : asComment(text).trimStart();
+  };
+  return withTypedBelowBlock(text, keep, spell);
 }
 
 export const withoutOurBlock = (task: TaskRecord, text: string): string => withoutBlock(withTypedKept(task, text));

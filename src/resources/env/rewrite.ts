@@ -43,8 +43,10 @@ export function replaceAssignments(text: string, replace: (found: Assignment) =>
     if (wanted === null) return removed;
     return wanted === undefined ? whole : lead + wanted;
   });
-  return marked.replaceAll(`${removed}\n`, '').replace(new RegExp(`${removed}[^\\S\\n]*`, 'g'), '');
+  return withoutRemoved(marked);
 }
+
+const withoutRemoved = (text: string): string => text.replace(new RegExp(`${removed}(\n|[^\\S\\n]*)`, 'g'), '');
 
 /** Changes what is neither an assignment nor a comment, such as a line for another shell. */
 export function replaceOtherLines(text: string, replace: (line: string) => string): string {
@@ -61,15 +63,16 @@ export function withoutBlock(text: string): string {
   return text.replace(block, '');
 }
 
-/** Repeats below the block all that it holds besides `ourKeys`, so that a rewrite does not take that. */
-export function withTypedBelowBlock(text: string, ourKeys: string[], spell: (typed: string) => string): string {
+/** Repeats below the block what a rewrite would take. `keep` gives that for an assignment, with its `lead`. */
+export function withTypedBelowBlock(
+  text: string,
+  keep: (found: Assignment) => string | null,
+  spell: (typed: string) => string,
+): string {
   return text.replace(block, (found) => {
     const whole = found.replace(/\n$/, '');
-    const lines = replaceAssignments(whole, ({ key }) => (ourKeys.includes(key) ? '\0' : undefined)).split('\n');
-    const typed = lines
-      .slice(1, -1)
-      .filter((line) => !line.includes('\0'))
-      .join('\n');
+    const marked = whole.replace(assignment, (all, lead: string, key: string) => keep(read(all, lead, key)) ?? removed);
+    const typed = withoutRemoved(marked).split('\n').slice(1, -1).join('\n');
     return typed.trim() === '' ? found : `${whole}${spell(typed)}\n`;
   });
 }

@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { parse } from 'dotenv';
 import { expandAll } from '../../profile/references.js';
 import { isShared } from '../../profile/shared.js';
 import { type Variables, without } from '../../system/environment.js';
@@ -99,7 +100,8 @@ export function draftEnvFiles(context: TaskContext, files: EnvFiles, view?: View
     const blockKeys = path.endsWith('.toml') ? [] : Object.keys(block);
     const lead = basename(path).startsWith('.envrc') ? 'export ' : '';
     const text = blockKeys.length > 0 ? withBlock(lines, block, lead) : withoutBlock(lines);
-    return { copy, text, record: { ...copy.record, given: hashesOf(given) }, blockKeys };
+    const record = { ...copy.record, given: hashesOf(given), block: hashesOf(parse(withBlock('', block))) };
+    return { copy, text, record, blockKeys };
   }
 
   return { files: copies.map(draftOf), blocked: overrides.environment, movedPaths };
