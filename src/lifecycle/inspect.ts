@@ -1,5 +1,6 @@
 import { settleAll } from '../system/async.js';
 import { shortName } from '../system/git.js';
+import { memoized } from '../system/memoized.js';
 import { listProcesses, type SystemProcess } from '../system/process-table.js';
 import { failureOf, stateOf } from '../task/health.js';
 import { adminFolder, hasFolder } from '../task/location.js';
@@ -11,10 +12,7 @@ import type { TaskInfo, TaskSummary } from '../types.js';
 import { checkedOutIn } from '../workspace/git/history/head.js';
 import { reportStale, resources } from './registry.js';
 
-export function processTable(): ProcessTable {
-  let table: Promise<SystemProcess[]> | undefined;
-  return () => (table ??= listProcesses());
-}
+export const processTable = (): ProcessTable => memoized<Promise<SystemProcess[]>, void>(listProcesses);
 
 /** A task as `list` shows it. */
 export async function summarise(

@@ -2,6 +2,7 @@ import { explain, type IsolateError } from '../errors.js';
 import { reclaimSoon } from '../lifecycle/down/reclaim.js';
 import { processTable, summarise } from '../lifecycle/inspect.js';
 import { Progress } from '../progress.js';
+import { countChanges } from '../task/git-index.js';
 import { resolveMovedPath } from '../task/location.js';
 import { openRepo } from '../task/open.js';
 import type { TaskRecord } from '../task/record.js';
@@ -9,7 +10,6 @@ import { type Repo, readRepoEntry, repoIds } from '../task/repo.js';
 import { describeSpares } from '../task/spares.js';
 import { readTasks } from '../task/tasks.js';
 import type { Options, Spares, TaskSummary } from '../types.js';
-import { countChanges } from '../workspace/git/count-changes.js';
 
 export interface ListOptions extends Options {
   /** The tasks of every repository on the machine. */
@@ -41,7 +41,7 @@ export async function list(
   async function listed(repo: Pick<Repo, 'gitDir'>, task: TaskRecord): Promise<ListedTask> {
     const summary = await summarise(repo, task, table);
     const hasFiles = summary.state === 'ready' || summary.state === 'failed';
-    return { ...summary, changes: hasFiles ? await countChanges(task) : null };
+    return { ...summary, changes: hasFiles ? await countChanges(task).catch(() => null) : null };
   }
   const tasks = await Promise.all(
     repos.flatMap((repo) =>

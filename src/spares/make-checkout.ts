@@ -88,6 +88,6 @@ export async function discardCheckout(repo: Pick<KnownRepo, 'id' | 'gitDir'>, sp
   const folder = entryAt(dirname(spare.folder)) ? spare.folder : resolve(repo.gitDir, spare.fromGitDir);
   const trash = `${folder}-trash`;
   await withLock(handoverLock(repo.id), async () => entryAt(folder) && renameSync(folder, trash));
-  await throwAway({ folders: [trash], root: dirname(trash), lock: repoLock(repo as KnownRepo) });
+  await throwAway({ folders: [trash], root: dirname(trash), lock: repoLock(repo) });
   forgetSpare(repo.id, spare);
 }

@@ -126,14 +126,11 @@ export async function pidsWithCwdIn(folder: string): Promise<number[]> {
 }
 
 /** The current folder of a process, if we may see it. */
-export const cwdOf = async (pid: number): Promise<string | undefined> => (await cwds(pid))[0]?.name;
+export const cwdOf = async (pid: number): Promise<string | undefined> => (await cwds([pid]))[0]?.name;
 
-async function cwds(only?: number): Promise<Cwd[]> {
-  // In place of a path that it may not read, lsof gives the reason.
-  if (process.platform !== 'linux')
-    return (await lsof([...(only !== undefined ? ['-p', String(only)] : []), '-d', 'cwd'])).filter(
-      ({ name }) => name[0] === '/',
-    );
+async function cwds(pids?: number[]): Promise<Cwd[]> {
   const read = (pid: number): Cwd => ({ pid, name: readlinkSync(`/proc/${pid}/cwd`) });
-  return (only !== undefined ? [only] : procPids()).flatMap((pid) => attempt(() => read(pid)) ?? []);
+  if (process.platform === 'linux') return (pids ?? procPids()).flatMap((pid) => attempt(() => read(pid)) ?? []);
+  // In place of a path that it may not read, lsof gives the reason.
+  return (await lsof([...(pids ? ['-p', pids.join(',')] : []), '-d', 'cwd'])).filter(({ name }) => name[0] === '/');
 }

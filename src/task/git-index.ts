@@ -49,6 +49,12 @@ export async function gitStatus(task: Checkout, options: string[]): Promise<stri
   return fields(await git(task.worktree.path, [...settings, 'status', '-z', '--no-renames', ...options], { env }));
 }
 
+/** How many files and folders are uncommitted, by the user's own settings, which teardown does not trust. */
+export async function countChanges(task: TaskRecord): Promise<number> {
+  // Git would lock and refresh the indexes of submodules too.
+  return (await gitStatus(task, ['--porcelain', '--ignore-submodules=dirty'])).length;
+}
+
 function copyOfIndex(task: TaskRecord): string {
   const copy = cachePath(task, 'copy');
   if (entryAt(copy)) return copy;

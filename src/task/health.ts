@@ -11,8 +11,7 @@ export async function stateOf(task: TaskRecord): Promise<TaskState> {
     const settled = await ifUnlocked(taskLock(repo.id, slug), async () => readTask(repo.id, slug)?.state ?? 'missing');
     return settled === 'creating' ? 'failed' : (settled ?? state);
   }
-  const isGone = hasLostFolder(worktree);
-  if (state !== 'removing' && isGone) return 'missing';
+  if (state !== 'removing' && hasLostFolder(worktree)) return 'missing';
   return state === 'ready' && worktree.untrusted ? 'untrusted' : state;
 }
 

@@ -52,7 +52,7 @@ const idFile = (gitDir: string): string => join(gitDir, 'isolate', 'id');
 export const untrustedConfigName = (admin: string): string => `isolate/untrusted-${admin}.config`;
 
 /** Guards git's worktree table and branches. It is in the repository, which several homes may share. */
-export const repoLock = (repo: Repo): string => join(repo.gitDir, 'isolate', 'lock');
+export const repoLock = ({ gitDir }: Pick<Repo, 'gitDir'>): string => join(gitDir, 'isolate', 'lock');
 
 /**
  * Most commands run at the top of a checkout that git has described before, and starting git takes a tenth of their

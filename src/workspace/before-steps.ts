@@ -16,27 +16,25 @@ import { noteEdited } from './proof/edited.js';
 import { indexesOf, withoutStaged } from './proof/tracked.js';
 import { unprovedFiles } from './proof/unproved.js';
 import { inspectTask } from './remove.js';
-import { discardPartial, discardSaved } from './saved/discard.js';
+import { discardSaved, wholeOrNothing } from './saved/discard.js';
 import { someOf } from './saved/overwritten.js';
 import { listedLimit, readSaved, savedFolder, writeSaved } from './saved/record.js';
 import { addToSave, parts, removeIfEmpty } from './saved/remains.js';
 import { emptySave } from './saved/save.js';
 
 /** A larger file is linked, since a copy would hold up every step. That keeps it from all but a write in place. */
-const copiedBytes = 256 * 1024 * 1024;
+const isLarge = ({ stats }: Pick<TreeEntry, 'stats'>): boolean => stats.size > 256 * 1024 * 1024;
 
 /** Saves what a person has written `since`, with steps running `from`. */
 export async function saveBeforeSteps(context: TaskContext, since = 0, from?: number): Promise<void> {
   const { repo, task } = context;
   const { path: checkout } = task.worktree;
-  const gitDir = adminFolder(repo, task.worktree);
-  const folders = { gitDir, linkedAs: gitDir };
   // The stage that is under way is not on record yet.
   const runs = (task.runs ?? []).concat(from ? { kind: 'setup', from, to: Infinity } : []);
   const isOld = ({ stats }: TreeEntry): boolean => stats.ctimeMs < since;
   // Packages are too many to look at for each step, and an install may be writing them.
   const skip = (entry: TreeEntry): boolean => (since > 0 && isInPackages(entry.path)) || isClosedToUs(checkout, entry);
-  const indexes = await Promise.all((await indexesOf(checkout, folders)).map(withoutStaged));
+  const indexes = await Promise.all((await indexesOf(checkout, adminFolder(repo, task.worktree))).map(withoutStaged));
   const found = await despiteVanishing(() => unprovedFiles({ repo, task: { ...task, runs } }, indexes, isOld, skip));
   if (found.files.length + found.dependencies.length === 0) return;
 
@@ -46,12 +44,7 @@ export async function saveBeforeSteps(context: TaskContext, since = 0, from?: nu
   const blank = { ...emptySave(context, findings), id, worktrees: [] };
   task.stepSaves = [...(task.stepSaves ?? []), id];
   saveTask(task);
-  try {
-    await addToSave({ ...context, ...folders, blank }, found, ({ stats }) => stats.size > copiedBytes);
-  } catch (error) {
-    await discardPartial(repo, id);
-    throw error;
-  }
+  await wholeOrNothing(repo, id, () => addToSave({ repo, task, blank }, found, isLarge));
 }
 
 /** Keeps, of a save from before some steps, only the files whose contents the task has lost since. */
@@ -89,7 +82,7 @@ function survives(task: TaskRecord, folder: string, copy: TreeEntry): boolean {
   if (!now?.isFile() || copy.stats.isSymbolicLink()) return false;
   if (copy.path in task.envFiles)
     return keepsOwnLines(task, smallText(`${folder}/${copy.path}`), smallText(`${checkout}/${copy.path}`));
-  if (Math.max(copy.stats.size, now.size) > copiedBytes) return false;
+  if (isLarge(copy) || isLarge({ stats: now })) return false;
   // A log that has only grown has lost nothing.
   const start = fs.readFileSync(pathIn(checkout, copy)).subarray(0, copy.stats.size);
   return start.equals(fs.readFileSync(pathIn(folder, copy)));

@@ -74,12 +74,13 @@ export async function runPostCheckout({ repo, task, progress, included }: TaskCo
 async function checkOut(context: TaskContext, env: Variables, prefill?: Prefill): Promise<void> {
   const { repo, task } = context;
   const { worktree } = task;
-  const staging = stagingFolder(worktree);
+  const [staging, admin] = [stagingFolder(worktree), adminFolder(repo, worktree)];
   checkPathIsFree(worktree.path);
   if (!repo.bare && isWithin(repo.path, worktree.path)) {
     await addExcludes(context, [relative(repo.path, worktree.path), relative(repo.path, staging)]);
   }
-  await discardStaging(context);
+  // An earlier attempt may have left these unfinished. Nobody has been told their paths, so they hold no work.
+  for (const folder of [staging, admin]) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
 
   // Only the entry in git's table needs the lock. The files, which take the time, come after.
   await withLock(repoLock(repo), async () => {
@@ -97,22 +98,17 @@ async function checkOut(context: TaskContext, env: Variables, prefill?: Prefill)
     }
     if (isUnfetched) await setUpstream(repo, branch);
   });
-  linkGitCryptKeys(repo, adminFolder(repo, worktree));
+  linkGitCryptKeys(repo, admin);
   const checkOutFiles = (): Promise<string> => git(staging, ['-c', 'checkout.workers=0', ...readTree, 'HEAD'], { env });
-  if (!worktree.restores) await prefill?.(staging, adminFolder(repo, worktree));
+  if (!worktree.restores) await prefill?.(staging, admin);
   await (worktree.restores ? restoreInto(context, worktree.restores, checkOutFiles) : checkOutFiles());
   context.filledAt = Date.now();
   renameSync(staging, worktree.path);
 }
 
-/** Clears away a checkout that was never finished. Nobody has been told its path, so it holds no work. */
-async function discardStaging({ repo, task: { worktree } }: TaskContext): Promise<void> {
-  await rm(stagingFolder(worktree), { recursive: true, force: true, maxRetries: 3 });
-  await rm(adminFolder(repo, worktree), { recursive: true, force: true, maxRetries: 3 });
-}
-
 /** husky keeps the hooks in an ignored folder, and its installer gives up when another has git's config open. */
-export async function ensureHooks({ task: { worktree } }: TaskContext, source: string | undefined): Promise<void> {
+export async function ensureHooks({ repo, task: { worktree } }: TaskContext): Promise<void> {
+  const source = await sourceCheckout(repo);
   const hooks = await askGit(worktree.path, ['config', '--type=path', 'core.hooksPath']);
   if (!source || !hooks || isAbsolute(hooks)) return;
   const [from, to] = [join(source, hooks), join(worktree.path, hooks)];

@@ -1,5 +1,4 @@
 import { recordSpare } from '../steps/runs.js';
-import { sourceCheckout } from '../task/repo.js';
 import type { Provision, UpContext } from '../task/resource.js';
 import type { SpareCheckout } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
@@ -36,6 +35,6 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
       leadsTo: 'stepsEnded',
       run: () => Promise.allSettled([context.reached('setup')]).then(() => settleEdits(context)),
     },
-    { after: ['setup'], run: async () => ensureHooks(context, await sourceCheckout(repo)) },
+    { after: ['setup'], run: ensureHooks },
   ];
 }

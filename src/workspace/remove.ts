@@ -12,7 +12,6 @@ import {
   isWorktreeOf,
   leavingFolder,
   lockOn,
-  stagingFolder,
   trashFolder,
 } from '../task/location.js';
 import { withLock } from '../task/locks.js';
@@ -52,13 +51,12 @@ async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeConten
   }
   if (contents.ignoredFiles.length > 0) {
     const { isOurs, isOutput } = await (await import('./proof/made-by-up.js')).madeByUp({ repo, task });
-    const outputs = new Set(
-      contents.ignoredFiles.filter((path) => {
-        const stats = entryAt(join(worktree.path, path));
-        // A folder in this list is a repository.
-        return stats && !stats.isDirectory() && isOutput(path, stats);
-      }),
-    );
+    const isOutputFile = (path: string): boolean => {
+      const stats = entryAt(join(worktree.path, path));
+      // A folder in this list is a repository.
+      return stats !== undefined && !stats.isDirectory() && isOutput(path, stats);
+    };
+    const outputs = new Set(contents.ignoredFiles.filter(isOutputFile));
     contents.disposable = [...contents.disposable, ...outputs];
     contents.ignoredFiles = contents.ignoredFiles.filter((path) => !outputs.has(path) && !isOurs(path));
   }
@@ -116,10 +114,6 @@ export async function removeWorktree(context: TaskContext, { ownBranch }: Branch
     return (await tryGit(repo.path, ['branch', '-D', '--', worktree.branch])).status === 0;
   });
 }
-
-/** What is left on disk once the worktree has been removed. */
-export const trashOf = ({ repo, task: { worktree } }: TaskContext): string[] =>
-  [trashFolder(worktree), stagingFolder(worktree), adminTrash(repo, worktree)].filter(entryAt);
 
 /** What the folder holds, without the env files that are as we wrote them. */
 export const ownContents = ({ repo, task }: Pick<TaskContext, 'repo' | 'task'>): Promise<WorktreeContents> =>

@@ -30,6 +30,7 @@ const entrySchema = z.object({
       repo: z.object({ id: z.string(), name: z.string(), path: z.string(), gitDir: z.string(), bare: z.boolean() }),
       /** With the folder's place in the trash as its path. */
       task: recordSchema,
+      /** Git's folder for the worktree, and where that was when the submodules were linked to it. */
       gitDir: z.string(),
       linkedAs: z.string(),
       blank: savedSchema,
@@ -144,8 +145,9 @@ async function onRemains<T>(
 
 async function prove(path: string, entry: TrashEntry): Promise<number> {
   if (entry.provedAt !== undefined || !entry.remains) return entry.provedAt ?? 0;
+  const { gitDir, linkedAs } = entry.remains;
   const provedAt = Date.now() - tickMs;
-  await onRemains(entry, ({ saveUnproved }, remains) => saveUnproved(remains, true));
+  await onRemains(entry, ({ saveUnproved }, remains) => saveUnproved(remains, true, gitDir, linkedAs));
   writeState(path, { ...entry, provedAt });
   return provedAt;
 }

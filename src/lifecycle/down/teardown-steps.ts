@@ -10,7 +10,7 @@ import { adminFolder, hasFolder } from '../../task/location.js';
 import { endProcesses } from '../../task/processes/end.js';
 import { saveTask, type TaskContext } from '../../task/tasks.js';
 import { inspectTask } from '../../workspace/remove.js';
-import { discardPartial, discardSaved } from '../../workspace/saved/discard.js';
+import { discardSaved, wholeOrNothing } from '../../workspace/saved/discard.js';
 import { readAllSaved, type SavedRecord, savedFolder } from '../../workspace/saved/record.js';
 import { parts, saveUnproved } from '../../workspace/saved/remains.js';
 import { emptySave, planSave, save } from '../../workspace/saved/save.js';
@@ -32,12 +32,11 @@ async function runSteps(context: TaskContext): Promise<void> {
   const isThere = hasFolder(task.worktree);
   if (isThere) await saveCopy(context);
   const place = isThere ? task : await inScratchCheckout(context);
+  const inPlace = withResources({ ...context, task: place ?? task });
   for (const { run } of place ? task.profile.teardown : []) {
     // One that fails is reported and stops nothing, or the task could never be removed.
     await wake(context)
-      .then(() =>
-        runLogged(withResources({ ...context, task: place ?? task }), { kind: 'teardown', name: 'teardown', run }),
-      )
+      .then(() => runLogged(inPlace, { kind: 'teardown', name: 'teardown', run }))
       .catch((error: unknown) => progress.notice(messageOf(error)));
   }
   await endProcesses(task);
@@ -56,16 +55,11 @@ async function saveCopy(context: TaskContext): Promise<void> {
   const findings = await inspectTask(context);
   const id = task.id + randomId(2);
   const planned = planSave(context, findings);
-  const gitDir = adminFolder(repo, task.worktree);
-  try {
+  await wholeOrNothing(repo, id, async () => {
     if (planned) await save(context, { ...planned, id }, findings, { link: false });
     const blank = { ...emptySave(context, findings), id };
-    await saveUnproved({ ...context, gitDir, linkedAs: gitDir, blank }, false);
-  } catch (error) {
-    // Nothing has been touched, and half a copy would keep a full disk full.
-    await discardPartial(repo, id);
-    throw error;
-  }
+    await saveUnproved({ repo, task, blank }, false, adminFolder(repo, task.worktree));
+  });
 }
 
 /** Whether the task still has all that a save has. Its commits are safe in any case, through its reflog. */

@@ -4,7 +4,7 @@ import { entryAt } from '../../system/files.js';
 import { commitOf } from '../../system/git.js';
 import { removeTrees } from '../../system/tree.js';
 import { removeExcludes } from '../../task/excludes.js';
-import { adminFolder, adminTrash, hasFolder, trashFolder } from '../../task/location.js';
+import { adminFolder, adminTrash, hasFolder, stagingFolder, trashFolder } from '../../task/location.js';
 import { endProcesses } from '../../task/processes/end.js';
 import { endableProcesses } from '../../task/processes/find.js';
 import { repoLock } from '../../task/repo.js';
@@ -18,7 +18,7 @@ import { isHeldByOperation } from '../../workspace/git/history/head.js';
 import { relink } from '../../workspace/git/links.js';
 import { settleEdits } from '../../workspace/keep-edits.js';
 import { setAside, whereLeaving } from '../../workspace/leaving.js';
-import { type Findings, inspectTask, removeWorktree, trashOf } from '../../workspace/remove.js';
+import { type Findings, inspectTask, removeWorktree } from '../../workspace/remove.js';
 import { describeSaved } from '../../workspace/saved/list.js';
 import { readSaved, type SavedRecord, savedFolder, writeSaved } from '../../workspace/saved/record.js';
 import { emptySave, planSave, save } from '../../workspace/saved/save.js';
@@ -102,10 +102,9 @@ function refusal(name: string, work: string[]): IsolateError {
   );
 }
 
-async function identify(
-  { repo, task: { name, worktree } }: TaskContext,
-  branchDeleted: boolean,
-): Promise<Pick<RemovedTask, 'name' | 'path' | 'branch' | 'branchDeleted' | 'adopted'>> {
+type Identity = Pick<RemovedTask, 'name' | 'path' | 'branch' | 'branchDeleted' | 'adopted'>;
+
+async function identify({ repo, task: { name, worktree } }: TaskContext, branchDeleted: boolean): Promise<Identity> {
   const { path, branch } = worktree;
   const adopted = worktree.ownership !== 'own';
   // Its user may have deleted or renamed it.
@@ -167,11 +166,8 @@ async function releaseFiles(context: TaskContext, blank: SavedRecord): Promise<v
     linkedAs: adminFolder(repo, worktree),
     blank,
   };
-  const entry = {
-    folders: trashOf(context),
-    root: worktree.ownership === 'own' ? worktree.root : undefined,
-    lock: repoLock(repo),
-  };
+  const folders = [path, stagingFolder(worktree), remains.gitDir].filter(entryAt);
+  const entry = { folders, root: worktree.ownership === 'own' ? worktree.root : undefined, lock: repoLock(repo) };
   await throwAway(entryAt(path) ? { ...entry, remains } : entry, (error) =>
     progress.notice(`${path} is left for \`isolate gc\`. ${messageOf(error)}`),
   );

@@ -7,12 +7,6 @@ import { asFields, fields, git, tryGit, withSettings } from '../../system/git.js
 import { pathIn, removeTrees, type TreeEntry, treeEntry } from '../../system/tree.js';
 import { linkedGitDir } from '../../task/location.js';
 
-export interface GitFolders {
-  /** Git's folder for the worktree, and where that was when the submodules were linked to it. */
-  gitDir: string;
-  linkedAs: string;
-}
-
 export interface Index {
   /** The submodule's path with a slash, or nothing. */
   prefix: string;
@@ -22,26 +16,24 @@ export interface Index {
 
 const quiet = withSettings('core.fsmonitor=false', 'core.ignoreCase=false');
 
-/** The index of the checkout, and of each submodule in it. */
-export async function indexesOf(
-  checkout: string,
-  folders: GitFolders,
-  prefix = '',
-  gitDir = folders.gitDir,
-): Promise<Index[]> {
-  // With the repository gone, git holds nothing.
-  if (!entryAt(join(gitDir, 'index'))) return [];
-  const env = { GIT_DIR: gitDir, GIT_WORK_TREE: join(checkout, prefix) };
-  const indexes = [{ prefix, env, blobs: new Map<string, string>() }];
-  for (const entry of fields(await git(env.GIT_WORK_TREE, [...quiet, 'ls-files', '-z', '--stage'], { env }))) {
-    const [mode, id = ''] = entry.split(' ', 2);
-    const path = prefix + entry.slice(entry.indexOf('\t') + 1);
-    const linked = mode === '160000' ? linkedGitDir(join(checkout, path)) : undefined;
-    if (linked && isWithin(folders.linkedAs, linked)) {
-      const inner = join(folders.gitDir, relative(folders.linkedAs, linked));
-      indexes.push(...(await indexesOf(checkout, folders, `${path}/`, inner)));
-    } else indexes[0]?.blobs.set(path, id);
+/** The index of the checkout, and of each submodule in it. `linkedAs` is where `admin` was when those were linked to it. */
+export async function indexesOf(checkout: string, admin: string, linkedAs = admin): Promise<Index[]> {
+  const indexes: Index[] = [];
+  async function read(prefix: string, gitDir: string): Promise<void> {
+    // With the repository gone, git holds nothing.
+    if (!entryAt(join(gitDir, 'index'))) return;
+    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: join(checkout, prefix) };
+    const blobs = new Map<string, string>();
+    indexes.push({ prefix, env, blobs });
+    for (const entry of fields(await git(env.GIT_WORK_TREE, [...quiet, 'ls-files', '-z', '--stage'], { env }))) {
+      const [mode, id = ''] = entry.split(' ', 2);
+      const path = prefix + entry.slice(entry.indexOf('\t') + 1);
+      const linked = mode === '160000' ? linkedGitDir(join(checkout, path)) : undefined;
+      if (linked && isWithin(linkedAs, linked)) await read(`${path}/`, join(admin, relative(linkedAs, linked)));
+      else blobs.set(path, id);
+    }
   }
+  await read('', admin);
   return indexes;
 }
 

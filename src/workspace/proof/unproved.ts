@@ -34,14 +34,9 @@ export async function unprovedFiles(
   const areaOf = areaFinder(checkout);
   const isInClone = await cloneFinder(checkout, entries, (path) => areaOf(path)?.kind === 'cache');
   const words = wordsOf(checkout, stepTexts(task.profile, 'run'));
+  const filesOf = (packages?: RegExp): TreeEntry[] => all.filter(({ path }) => packages?.test(path));
   const proofs = await Promise.all(
-    ecosystems.map(({ proof, paths }) =>
-      proof?.(
-        task,
-        all.filter(({ path }) => paths?.packages?.test(path)),
-        words,
-      ),
-    ),
+    ecosystems.map(({ proof, paths }) => proof?.(task, filesOf(paths?.packages), words)),
   );
 
   function isMade(file: TreeEntry, area: Area | undefined): boolean {

@@ -33,8 +33,7 @@ export async function discardRecovered(
   keep: (ref: string) => boolean,
   remove: typeof removeTrees,
 ): Promise<void> {
-  const pins = saved.pins.filter(({ ref }) => isFormerPin(ref));
-  if (pins.length === 0) return discardSaved(repo, saved, keep, remove);
+  if (!saved.pins.some(({ ref }) => isFormerPin(ref))) return discardSaved(repo, saved, keep, remove);
   // The record stays, out of sight, to say when they go.
   writeSaved(repo.id, { ...saved, recovered: true, bytes: 0, expiresAt: inTwoWeeks(Date.parse(saved.savedAt)) });
   await unpin(repo, saved.id, (ref) => isFormerPin(ref) || keep(ref));
@@ -49,10 +48,14 @@ export async function discardFiles(repo: KnownRepo, { id }: SavedRecord, remove 
   await remove([savedFolder(repo.id, id)]);
 }
 
-/** Deletes a save that failed halfway, while the task still has all that was to go in it. */
-export async function discardPartial(repo: KnownRepo, id: string): Promise<void> {
-  await removeTrees([savedFolder(repo.id, id)]);
-  await unpin(repo, id);
+/** Deletes a save if making it fails halfway, while the task still has all that was to go in it. */
+export function wholeOrNothing(repo: KnownRepo, id: string, make: () => Promise<void>): Promise<void> {
+  return make().catch(async (error: unknown) => {
+    // Half a copy would keep a full disk full.
+    await removeTrees([savedFolder(repo.id, id)]);
+    await unpin(repo, id);
+    throw error;
+  });
 }
 
 /** Deletes what an interrupted save or discard left. A save that is still being made has a task. */

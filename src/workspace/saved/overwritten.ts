@@ -49,7 +49,7 @@ export async function unstagedFiles({ repo, task }: TaskContext, saved: SavedRec
   const admin = adminFolder(repo, task.worktree);
   const list = [...withSettings('core.fsmonitor=false'), 'ls-files', '-z', '--stage'];
   const lost: string[][] = [];
-  for (const { prefix, env } of await indexesOf(task.worktree.path, { gitDir: admin, linkedAs: admin })) {
+  for (const { prefix, env } of await indexesOf(task.worktree.path, admin)) {
     const savedIndex = savedFolder(repo.id, saved.id, 'git', relative(admin, env.GIT_DIR), 'index');
     if (!entryAt(savedIndex)) continue;
     const now = new Set(fields(await git(env.GIT_WORK_TREE, list, { env })));

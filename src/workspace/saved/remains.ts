@@ -7,12 +7,12 @@ import { tryGit } from '../../system/git.js';
 import { filesBeingWritten } from '../../system/open-files.js';
 import { copyEntry, entriesIn, holdsData, isCopiedTo, makeParents, pathIn, type TreeEntry } from '../../system/tree.js';
 import type { TaskContext } from '../../task/tasks.js';
-import { type GitFolders, indexesOf } from '../proof/tracked.js';
+import { indexesOf } from '../proof/tracked.js';
 import { type Unproved, unprovedFiles } from '../proof/unproved.js';
 import { pinPrefix } from './pins.js';
 import { inTwoWeeks, listedLimit, readSaved, type SavedRecord, savedFolder, writeSaved } from './record.js';
 
-export interface Remains extends Pick<TaskContext, 'repo' | 'task'>, GitFolders {
+export interface Remains extends Pick<TaskContext, 'repo' | 'task'> {
   /** The save that it gets, should it have none and need one. */
   blank: SavedRecord;
 }
@@ -28,8 +28,8 @@ function savedFinder({ repo, task, blank }: Remains): (file: TreeEntry) => boole
 }
 
 /** Adds to the task's save each file that nothing would make again. `link` is for a folder that nothing will change. */
-export async function saveUnproved(remains: Remains, link: boolean): Promise<void> {
-  const indexes = await indexesOf(remains.task.worktree.path, remains);
+export async function saveUnproved(remains: Remains, link: boolean, admin: string, linkedAs?: string): Promise<void> {
+  const indexes = await indexesOf(remains.task.worktree.path, admin, linkedAs);
   await addToSave(remains, await unprovedFiles(remains, indexes, savedFinder(remains)), () => link);
 }
 

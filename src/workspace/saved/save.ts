@@ -10,11 +10,8 @@ import { lockNested } from './nested.js';
 import { formerPin, pinPrefix, stateCommit, strandedPin } from './pins.js';
 import { inTwoWeeks, listedLimit, type SavedRecord, savedFolder, writeSaved } from './record.js';
 
-const savedSubmodules = ({ submodules }: Findings['contents']): Findings['contents']['submodules'] =>
-  submodules.filter(({ needsSaving }) => needsSaving);
-
-const needsGitFolder = (contents: Findings['contents']): boolean =>
-  savedSubmodules(contents).length + contents.inGitFolder.length > 0;
+const needsGitFolder = ({ submodules, inGitFolder }: Findings['contents']): boolean =>
+  inGitFolder.length > 0 || submodules.some(({ needsSaving }) => needsSaving);
 
 /** What `down` would keep of the task. Undefined when nothing would be lost without it. */
 export function planSave(context: TaskContext, { contents, refs }: Findings): SavedRecord | undefined {
@@ -23,6 +20,7 @@ export function planSave(context: TaskContext, { contents, refs }: Findings): Sa
   const isWork = work.length > 0 || refs.stranded.length > 0 || submodules.some(({ hasOwnCommits }) => hasOwnCommits);
   const hasCommits = refs.former.length > 0 || (refs.ownBranch?.fate ?? 'delete') !== 'delete';
   if (!whole && !isWork && !hasCommits && contents.ignoredFiles.length === 0) return undefined;
+  const ignoredFiles = [...contents.ignoredFiles, ...contents.inGitFolder.map((name) => `.git/${name}`)];
   const isThere = hasFolder(context.task.worktree);
   return {
     ...emptySave(context, { contents, refs }),
@@ -31,10 +29,7 @@ export function planSave(context: TaskContext, { contents, refs }: Findings): Sa
     whole: (whole || refs.unborn) && isThere,
     unborn: refs.unborn && isThere,
     work: contents.work.slice(0, listedLimit),
-    ignoredFiles: [...contents.ignoredFiles, ...contents.inGitFolder.map((name) => `.git/${name}`)].slice(
-      0,
-      listedLimit,
-    ),
+    ignoredFiles: ignoredFiles.slice(0, listedLimit),
   };
 }
 
@@ -106,7 +101,7 @@ export async function save(
   await git(repo.path, ['update-ref', '--stdin'], { input });
   saved.pins = updates.map(({ ref }) => ({ gitDir: '.', ref }));
 
-  for (const { gitDir } of savedSubmodules(contents)) {
+  for (const { gitDir } of contents.submodules.filter(({ needsSaving }) => needsSaving)) {
     // The branch that stays may name these commits, so the main checkout's submodule gets them too.
     const shared = relative(admin, gitDir);
     if (!isWithin(admin, gitDir) || !entryAt(join(repo.gitDir, shared))) continue;

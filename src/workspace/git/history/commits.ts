@@ -7,7 +7,7 @@ import type { Repo } from '../../../task/repo.js';
 import { hasCommitsBeyond, mergeTargets, readRefs } from './branch.js';
 import { type Head, headOf, rebasedBranch } from './head.js';
 import { commitsMadeIn, commitsMadeOn, movesOf } from './reflog.js';
-import { isSquashedInto } from './squash.js';
+import { isAnySquashed } from './squash.js';
 
 /** Where a worktree stands in history. */
 export interface BranchState {
@@ -25,6 +25,9 @@ export interface BranchState {
   ownBranch: { tip: string; fate: 'keep' | 'delete' | 'delete squashed' } | undefined;
 }
 
+const lastingRefs = ['--branches', '--tags'];
+const everyRef = [...lastingRefs, '--remotes'];
+
 export async function branchStateOf(repo: Repo, worktree: WorktreeRecord): Promise<BranchState> {
   const admin = adminFolder(repo, worktree);
   const head = await headOf(admin);
@@ -32,21 +35,14 @@ export async function branchStateOf(repo: Repo, worktree: WorktreeRecord): Promi
   const isOwn = worktree.ownsBranch && branch === worktree.branch;
   const [otherTip, stranded, ownBranch] = await Promise.all([
     isOwn ? undefined : commitOf(repo.path, `refs/heads/${branch}`),
-    strandedCommits(repo, head),
+    // Only the worktree's own HEAD, reflog and refs know of these, and they go with it.
+    tipsBeyond(repo, head.detachedAt ? [head.detachedAt, ...head.left] : head.left, everyRef),
     worktree.ownsBranch ? judgeBranch(repo, worktree) : undefined,
   ]);
   const tip = otherTip ?? (isOwn ? ownBranch?.tip : undefined);
   const former = await formerCommits(repo, worktree, head, { tip, stranded, ownBranch });
   const unborn = head.branch !== undefined && tip === undefined && worktree.phase !== 'planned';
   return { branch, tip, detachedAt: head.detachedAt, stranded, former, unborn, ownBranch };
-}
-
-const lastingRefs = ['--branches', '--tags'];
-const everyRef = [...lastingRefs, '--remotes'];
-
-/** Only the worktree's own HEAD, reflog and refs know of these, and they go with it. */
-function strandedCommits(repo: Repo, { detachedAt, left }: Head): Promise<string[]> {
-  return tipsBeyond(repo, detachedAt ? [detachedAt, ...left] : left, everyRef);
 }
 
 async function formerCommits(
@@ -66,22 +62,15 @@ async function formerCommits(
   const original = lines(readLine(join(adminFolder(repo, worktree), 'ORIG_HEAD')));
   const visited = [...moves.map(({ commit }) => commit), ...original];
   const others = visited.filter((commit) => !made.includes(commit));
-  const isStart = (commit: string): boolean => commit === worktree.start;
+  const movedTo = others.filter((commit) => commit !== worktree.start);
+  const leftStart = others.filter((commit) => commit === worktree.start && commit !== tip);
   // Only the default branch answers for a commit. Any other ref may be deleted or overwritten the next minute.
   const holders = [...mergeTargets(null), ...stranded];
   const found = await Promise.all([
     tipsBeyond(repo, made, holders),
     // A tool may make a commit and then move to it, so only what the task started with is surely not its own.
-    tipsBeyond(
-      repo,
-      others.filter((commit) => !isStart(commit)),
-      [...holders, ...made, worktree.start],
-    ),
-    tipsBeyond(
-      repo,
-      others.filter((commit) => isStart(commit) && commit !== tip),
-      [...everyRef, ...stranded, ...made],
-    ),
+    tipsBeyond(repo, movedTo, [...holders, ...made, worktree.start]),
+    tipsBeyond(repo, leftStart, [...everyRef, ...stranded, ...made]),
   ]);
   return found.flat();
 }
@@ -113,8 +102,7 @@ export async function judgeBranch(repo: Repo, worktree: WorktreeRecord): Promise
   // The start of a recovered task is its own work, which is not merged by having been pushed.
   const otherRefs = [`--exclude=${worktree.branch}`, ...(worktree.restores ? lastingRefs : everyRef)];
   if (tip === worktree.start && !(await hasCommitsBeyond(repo, tip, otherRefs))) return { tip, fate: 'delete' };
-  for (const target of targets) if (await isSquashedInto(repo, tip, target)) return { tip, fate: 'delete squashed' };
-  return { tip, fate: 'keep' };
+  return { tip, fate: (await isAnySquashed(repo, [tip], [...targets])) ? 'delete squashed' : 'keep' };
 }
 
 export async function commitsBeyond(repo: Repo, commit: string, others: string[]): Promise<string[]> {

@@ -6,7 +6,7 @@ import { mergeTargetsOf, readRefs } from './branch.js';
 import { commitsBeyond } from './commits.js';
 import { checkedOutIn } from './head.js';
 import { commitsMadeOn } from './reflog.js';
-import { isSquashedInto } from './squash.js';
+import { isAnySquashed } from './squash.js';
 
 /** Whether what the worktree has checked out holds commits of its own, and a branch that it was meant for has them. */
 export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<boolean> {
@@ -39,9 +39,4 @@ export async function isMerged(repo: Repo, worktree: WorktreeRecord): Promise<bo
 async function cameByMerge(repo: Repo, commit: string, targets: string[]): Promise<boolean> {
   const newer = await git(repo.path, ['rev-list', '--first-parent', '--parents', ...targets, '--not', commit]);
   return !targets.includes(commit) && !lines(newer).some((line) => line.split(' ')[1] === commit);
-}
-
-async function isAnySquashed(repo: Repo, tips: string[], targets: string[]): Promise<boolean> {
-  for (const tip of tips) for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
-  return false;
 }

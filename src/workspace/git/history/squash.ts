@@ -2,8 +2,13 @@ import { askGit, git, lines, ourIdentity } from '../../../system/git.js';
 import type { Repo } from '../../../task/repo.js';
 import { patchesOf } from './patches.js';
 
+export async function isAnySquashed(repo: Repo, tips: string[], targets: string[]): Promise<boolean> {
+  for (const tip of tips) for (const target of targets) if (await isSquashedInto(repo, tip, target)) return true;
+  return false;
+}
+
 /** Whether the target took the branch's changes as other commits, all in one or one for each, and has kept them. */
-export async function isSquashedInto(repo: Repo, tip: string, target: string): Promise<boolean> {
+async function isSquashedInto(repo: Repo, tip: string, target: string): Promise<boolean> {
   const fork = await askGit(repo.path, ['merge-base', tip, target]);
   if (!fork || fork === target) return false;
   const squash = ['commit-tree', '--no-gpg-sign', '-m', 'Squash', '-p', fork, `${tip}^{tree}`];
