@@ -99,6 +99,16 @@ export function explain(error: unknown): IsolateError {
 /** A failure of the moment, which says nothing against the task that met it. */
 export class TemporaryError extends IsolateError {}
 
+/** Gives undefined if the action fails with one of these codes, and throws any other error. */
+export function tolerating<T>(codes: string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (codes.includes(codeOf(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
 /** For `catch`: gives undefined for an error of that code, and throws any other. */
 export const ignoring =
   (code: string) =>

@@ -90,12 +90,12 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
   const name = begun?.name ?? firstFree(saved.name, (candidate) => taskNamed(repo, candidate) !== undefined);
   if (name !== saved.name) progress.notice(`A task named ${saved.name} exists, so this one is ${name}.`);
 
+  const lostRace = (what: string): IsolateError =>
+    new IsolateError('in_the_way', `Another command has just ${what} ${name}.`, 'Run the command again.');
   const task = begun
     ? await up({ ...options, name })
     : await withTask(repo, name, async (existing) => {
-        if (existing || !readSaved(repo.id, saved.id)) {
-          throw new IsolateError('in_the_way', `Another command has just made ${name}.`, 'Run the command again.');
-        }
+        if (existing || !readSaved(repo.id, saved.id)) throw lostRace('made');
         const branch = await branchFor(repo, saved, progress);
         const worktree = { ...branch, restores: saved.id, untrusted: saved.untrusted };
         const { task: planned } = await planTask(repo, { name, worktree }, progress);
@@ -106,8 +106,7 @@ async function bringBack(options: RecoverOptions): Promise<Task> {
         return (await bringInLine({ repo, task, progress, filledAt })).made;
       });
   const record = findAttempt();
-  if (!record)
-    throw new IsolateError('in_the_way', `Another command has just removed ${name}.`, 'Run the command again.');
+  if (!record) throw lostRace('removed');
   const context = { repo, task: record, progress };
   // After an attempt that failed, a person may have edited the very dependencies that are about to come back.
   if (begun) await editSaver(context)('install');

@@ -2,19 +2,12 @@ import { isUtf8 } from 'node:buffer';
 import { lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { codeOf, IsolateError } from '../errors.js';
+import { IsolateError, tolerating } from '../errors.js';
 import { limits, spellBytes } from '../limits.js';
 import { attempt } from './attempt.js';
 
 /** Gives undefined when the path is not there. Any other failure is not an answer, and is thrown. */
-export function ifPresent<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
-    throw error;
-  }
-}
+export const ifPresent = <T>(read: () => T): T | undefined => tolerating(['ENOENT', 'ENOTDIR'], read);
 
 /** Describes the entry itself, never what a link points to. */
 export function entryAt(path: string): Stats | undefined {

@@ -31,6 +31,12 @@ export function linkedGitDir(checkout: string): string | undefined {
   return target && resolve(checkout, target);
 }
 
+/** A place for a file of ours that goes with the worktree, is out of `git status`, and is in the task's container too. */
+export function inLinkedGitDir(checkout: string, name: string): string | undefined {
+  const admin = linkedGitDir(checkout);
+  return admin && join(admin, name);
+}
+
 /** Whether git's files show that a checkout is at this commit. Where refs are packed or in a reftable, they do not. */
 export function isPlainlyAt({ gitDir }: GitDir, checkout: string, commit: string): boolean {
   const head = readLine(join(linkedGitDir(checkout) ?? gitDir, 'HEAD'));

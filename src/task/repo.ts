@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { codeOf, IsolateError } from '../errors.js';
+import { IsolateError, tolerating } from '../errors.js';
 import { attempt } from '../system/attempt.js';
 import { entryAt, namesIn, readLine, realPath } from '../system/files.js';
 import { git, lines, tryGit } from '../system/git.js';
@@ -38,12 +38,7 @@ export const repoIds = (): string[] => namesIn(homePath('repos')).filter((name) 
 
 /** A damaged entry reads as none: the next command that changes anything writes it again. */
 export function readRepoEntry(id: string): z.output<typeof entrySchema> | undefined {
-  try {
-    return readState(repoFolder(id, 'repo.json'), entrySchema);
-  } catch (error) {
-    if (codeOf(error) === 'state_unreadable') return undefined;
-    throw error;
-  }
+  return tolerating(['state_unreadable'], () => readState(repoFolder(id, 'repo.json'), entrySchema));
 }
 
 const idFile = (gitDir: string): string => join(gitDir, 'isolate', 'id');

@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf } from '../../errors.js';
+import { tolerating } from '../../errors.js';
 import { until } from '../../system/async.js';
 import { sharedEnvironment } from '../../system/environment.js';
 import { isWithin, readLine, realPath } from '../../system/files.js';
@@ -73,11 +73,7 @@ export async function stopDaemon(task: TaskRecord, name: string, first = 'SIGTER
   for (const signal of [first, 'SIGKILL']) {
     const daemon = await findDaemon(task, name);
     if (!daemon) return;
-    try {
-      process.kill(daemon.pid, signal);
-    } catch (error) {
-      if (codeOf(error) !== 'ESRCH') throw error;
-    }
+    tolerating(['ESRCH'], () => process.kill(daemon.pid, signal));
     if (await until(async () => !(await findProcess(daemon.pid)), 30_000)) break;
   }
   rmSync(pidFile(task, name), { force: true });

@@ -1,4 +1,4 @@
-import { codeOf, IsolateError } from '../../errors.js';
+import { IsolateError, tolerating } from '../../errors.js';
 import { until } from '../../system/async.js';
 import { findProcesses } from '../../system/process-table.js';
 import type { TaskRecord } from '../record.js';
@@ -29,13 +29,7 @@ export async function endAll(owner: string, find: () => Promise<number[]>): Prom
 
 /** Says whether they all went in time. `pids` is left holding those that did not. */
 async function signal(pids: number[], name: NodeJS.Signals): Promise<boolean> {
-  for (const pid of pids) {
-    try {
-      process.kill(pid, name);
-    } catch (error) {
-      if (codeOf(error) !== 'ESRCH' && codeOf(error) !== 'EPERM') throw error;
-    }
-  }
+  for (const pid of pids) tolerating(['ESRCH', 'EPERM'], () => process.kill(pid, name));
   return until(async () => {
     pids.splice(0, pids.length, ...(await findProcesses(pids)).map(({ pid }) => pid));
     return pids.length === 0;

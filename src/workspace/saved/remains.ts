@@ -1,6 +1,6 @@
 // What is left of a task's folder once it has gone to the trash. No file of it is deleted unseen.
 import fs from 'node:fs';
-import { codeOf } from '../../errors.js';
+import { tolerating } from '../../errors.js';
 import { isCache, isInPackages } from '../../resources/dependencies/disposable.js';
 import { entryAt, ifPresent } from '../../system/files.js';
 import { tryGit } from '../../system/git.js';
@@ -96,10 +96,4 @@ export async function deleteRemains(remains: Remains, provedAt: number, { onlySa
   return !entryAt(checkout);
 }
 
-export function removeIfEmpty(folder: Buffer): void {
-  try {
-    fs.rmdirSync(folder);
-  } catch (error) {
-    if (codeOf(error) !== 'ENOTEMPTY' && codeOf(error) !== 'ENOENT') throw error;
-  }
-}
+export const removeIfEmpty = (folder: Buffer): void => tolerating(['ENOTEMPTY', 'ENOENT'], () => fs.rmdirSync(folder));

@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { readLine } from '../../../../system/files.js';
 import { writeWhole } from '../../../../system/write.js';
-import { linkedGitDir } from '../../../../task/location.js';
+import { inLinkedGitDir } from '../../../../task/location.js';
 import type { PlannedInstall } from '../../ecosystem.js';
 
 const settings = {
@@ -17,11 +17,7 @@ const settings = {
 
 export const pnpmArguments = Object.entries(settings).map(([name, value]) => `--config.${name}=${value}`);
 
-/** Git's folder for the worktree goes with it, is out of `git status`, and is in the task's container too. */
-export function pnpmHookOf(checkout: string): string | undefined {
-  const admin = linkedGitDir(checkout);
-  return admin && join(admin, 'isolate-pnpmfile.cjs');
-}
+export const pnpmHookOf = (checkout: string): string | undefined => inLinkedGitDir(checkout, 'isolate-pnpmfile.cjs');
 
 /** The hook takes the place of a user's own global pnpmfile, so only a project that needs it gets one. */
 export function needsPnpmHook(checkout: string, installInputs: string[]): boolean {

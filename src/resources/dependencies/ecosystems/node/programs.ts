@@ -5,7 +5,7 @@ import { entryAt } from '../../../../system/files.js';
 import { hash } from '../../../../system/hash.js';
 import { quoteForShell } from '../../../../system/shell.js';
 import { writeWhole } from '../../../../system/write.js';
-import { linkedGitDir } from '../../../../task/location.js';
+import { inLinkedGitDir } from '../../../../task/location.js';
 
 export function nodeProgramFolders(checkout: string, folder: string): string[] {
   const shims = shimsOf(checkout);
@@ -13,10 +13,7 @@ export function nodeProgramFolders(checkout: string, folder: string): string[] {
   return [join(folder, 'node_modules/.bin'), ...others.filter((path) => entryAt(path))];
 }
 
-function shimsOf(checkout: string): string | undefined {
-  const admin = linkedGitDir(checkout);
-  return admin && join(admin, 'isolate-bin');
-}
+const shimsOf = (checkout: string): string | undefined => inLinkedGitDir(checkout, 'isolate-bin');
 
 /** Yarn's Plug'n'Play makes no `node_modules/.bin`, so each workspace gets shims that ask Yarn to run the program. */
 export function writeYarnShims(checkout: string, installInputs: string[]): void {
