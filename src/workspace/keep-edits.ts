@@ -13,8 +13,9 @@ export function editSaver(context: TaskContext): (kind: StepKind) => unknown {
     // Database steps write over each other's dumps of the schema, so only the first of them looks.
     if (hasMigrated) return saving;
     hasMigrated = kind === 'migrate' || kind === 'seed';
-    // A person may have gone on writing while the earlier steps ran.
-    const [from, since] = [looks[0], looks.at(-1) ?? context.filledAt];
+    // A person may have gone on writing while the earlier steps ran. What was saved for those is settled before a
+    // database step, which therefore looks at everything again.
+    const [from, since] = [looks[0], (hasMigrated ? undefined : looks.at(-1)) ?? context.filledAt];
     looks.push(Date.now() - tickMs);
     saving = import('./before-steps.js')
       .then(({ saveBeforeSteps }) => saveBeforeSteps(context, since, from))

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { migrator } from '../support/postgres.js';
 import { addSubmodule, shop } from '../support/repository.js';
 import { read, write } from '../support/sandbox.js';
 
@@ -288,4 +289,18 @@ test("a step's SQLite database is saved when its log holds later rows", async ()
 
   await box.down('fix');
   expect(fs.readdirSync(await savedFiles(box)).sort()).toEqual(['dev.db', 'dev.db-wal']);
+});
+
+test('an edit is saved from a migration, though a step that left it alone ran first', async () => {
+  const box = await shop();
+  const { files, step } = migrator(box);
+  const migrate = `${step.run} && echo dumped > schema.sql`;
+  const setup = [{ run: 'true', inputs: ['plan.txt'] }];
+  const profile = { setup, databases: { main: { migrate } }, env: { DATABASE_URL: '${databases.main.url}' } };
+  await box.commit(box.main, { ...files, 'plan.txt': 'old', 'schema.sql': 'dumped\n', 'isolation.yaml': profile });
+  const { path } = await box.up('fix', '--base', 'head');
+  write(path, { 'plan.txt': 'new', 'schema.sql': 'mine' });
+
+  await box.up('fix');
+  expect([read(path, 'schema.sql'), read(await savedFiles(box), 'schema.sql')]).toEqual(['dumped\n', 'mine']);
 });
