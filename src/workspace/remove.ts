@@ -38,7 +38,9 @@ export async function inspectTask(context: TaskContext, worktree = context.task.
 
 /** The names that git and we use in its folder for a worktree. Agents keep notes there, out of sight of `git status`. */
 const usualInGitFolder =
-  /^([A-Z_]+|index|gitdir|commondir|locked|config\.worktree|logs|refs|reftable|modules|info|sequencer|lfs|git-crypt)$|^(sharedindex\.|rebase-|fsmonitor-|isolate-)|\.lock$/;
+  /^(index|gitdir|commondir|locked|config\.worktree|logs|refs|reftable|modules|info|sequencer|lfs|git-crypt)$|^(sharedindex\.|rebase-|fsmonitor-|isolate-)|\.lock$/;
+const gitStateFile =
+  /^(\w*HEAD|\w+_EDITMSG|(MERGE|BISECT|NOTES_MERGE)_[A-Z_]+|SQUASH_MSG|AUTO_MERGE|EDIT_DESCRIPTION)$/;
 
 async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeContents> {
   const { worktree } = task;
@@ -61,7 +63,9 @@ async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeConten
     contents.ignoredFiles = contents.ignoredFiles.filter((path) => !outputs.has(path) && !isOurs(path));
   }
 
-  contents.inGitFolder = namesIn(admin).filter((name) => !usualInGitFolder.test(name) && !isLitter(name));
+  contents.inGitFolder = namesIn(admin).filter(
+    (name) => !usualInGitFolder.test(name) && !gitStateFile.test(name) && !isLitter(name),
+  );
   const lock = lockOn(repo, worktree);
   if (lock !== undefined) contents.work.push(`the worktree is locked${lock && ` (${lock})`}`);
   return contents;

@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
@@ -77,4 +78,10 @@ test('notes in git’s folder for the worktree come back', async () => {
   await box.down('fix');
   await box.recover('fix');
   expect(read(await gitDir(), 'plan/progress.md')).toBe('mine');
+
+  fs.rmSync(join(await gitDir(), 'plan'), { recursive: true });
+  write(await gitDir(), { PR_BODY: 'mine' });
+  await box.down('fix');
+  await box.recover('fix');
+  expect(read(await gitDir(), 'PR_BODY')).toBe('mine');
 });
