@@ -25,11 +25,17 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
       placed.then(resolve, reject);
     });
 
+  const runHook = async (): Promise<void> => {
+    // An earlier `up` made the folder and stopped short of the hook, so a person may have worked in it since.
+    if (task.worktree.phase !== 'complete' && context.filledAt === undefined) await context.beforeStep?.('setup');
+    await runPostCheckout(context);
+  };
+
   return [
     { after: [], leadsTo: 'begun', run: begin },
     { after: ['begun'], leadsTo: 'checkout', run: () => placed.then(() => placeSubmodules(context)) },
     { after: ['begun'], run: () => isNew && noteUnpushed(repo, task.worktree, progress) },
-    { after: ['checkout', 'guarded'], leadsTo: 'hook', run: runPostCheckout },
+    { after: ['checkout', 'guarded'], leadsTo: 'hook', run: runHook },
     {
       after: [],
       leadsTo: 'stepsEnded',

@@ -304,3 +304,16 @@ test('an edit is saved from a migration, though a step that left it alone ran fi
   await box.up('fix');
   expect([read(path, 'schema.sql'), read(await savedFiles(box), 'schema.sql')]).toEqual(['dumped\n', 'mine']);
 });
+
+test('an edit is saved from the post-checkout hook of an up that resumes', async () => {
+  const box = await shop({ '.gitignore': '*.conf\n' });
+  const hook = (script) =>
+    fs.writeFileSync(join(box.main, '.git/hooks/post-checkout'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  hook('kill -9 $(ps -o ppid= -p $PPID)');
+  await box.isolate(box.main, ['up', 'fix']);
+  write(join(`${box.main}.worktrees`, 'fix'), { 'app.conf': 'mine' });
+  hook('echo plain > app.conf');
+
+  const { path } = await box.up('fix');
+  expect([read(path, 'app.conf'), read(await savedFiles(box), 'app.conf')]).toEqual(['plain\n', 'mine']);
+});
