@@ -14,7 +14,7 @@ import { databaseName } from '../task/databases.js';
 import { openTask } from '../task/open.js';
 import { isTask } from '../task/record.js';
 import type { TaskContext } from '../task/tasks.js';
-import { editSaver, settleEdits } from '../workspace/keep-edits.js';
+import { savingEdits } from '../workspace/keep-edits.js';
 
 /** An untrusted task has no profile yet, which must not be taken for one with no database. */
 async function openTrusted(options: DatabaseOptions): Promise<TaskContext> {
@@ -24,9 +24,7 @@ async function openTrusted(options: DatabaseOptions): Promise<TaskContext> {
 }
 
 const withLockedDatabases = <T>(context: TaskContext, work: (context: DatabaseContext) => Promise<T>): Promise<T> =>
-  holdTask(withResources(context), (locked) =>
-    withDatabases({ ...locked, beforeStep: editSaver(locked) }, work).finally(() => settleEdits(locked)),
-  );
+  holdTask(withResources(context), (locked) => savingEdits(locked, (saving) => withDatabases(saving, work)));
 
 /** Runs `work` on one database of a task. It gives the name of the snapshot that it concerned, if any. */
 async function onDatabase(

@@ -4,6 +4,7 @@ import { resources } from '../lifecycle/registry.js';
 import { Pool } from '../resources/databases/fresh/pool.js';
 import { beginRun } from '../resources/databases/fresh/run.js';
 import type { FreshDatabase, FreshOptions } from '../resources/databases/types.js';
+import { savingEdits } from '../workspace/keep-edits.js';
 
 /** The pool that serves each folder and key now, and all that have been opened, whose clones may be in use. */
 const current = new Map<string, Promise<Pool>>();
@@ -28,7 +29,7 @@ async function poolFor(key: string | undefined, options: FreshOptions): Promise<
   const latest = current.get(id);
   if (latest && latest !== known) return latest;
 
-  const opening = beginRun(key, { ...options, cwd }, resources).then(Pool.open);
+  const opening = beginRun(key, { ...options, cwd }, resources, savingEdits).then(Pool.open);
   if (opened.size === 0) process.once('beforeExit', closeFreshDatabases);
   current.set(id, opening);
   opened.add(opening);

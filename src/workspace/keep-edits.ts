@@ -28,6 +28,10 @@ export function editSaver(context: TaskContext): (kind: StepKind) => unknown {
   };
 }
 
+/** Runs `work`, whose steps are not those of an `up`, with a person's edits saved from them. */
+export const savingEdits = <C extends TaskContext, T>(context: C, work: (context: C) => Promise<T>): Promise<T> =>
+  work({ ...context, beforeStep: editSaver(context) }).finally(() => settleEdits(context));
+
 /** Once steps have ended, even those of a command that was killed, drops the saved edits that they left alone. */
 export async function settleEdits(context: TaskContext): Promise<void> {
   const { task, progress } = context;

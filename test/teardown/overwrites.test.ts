@@ -4,7 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { migrator } from '../support/postgres.js';
 import { addSubmodule, shop } from '../support/repository.js';
-import { read, write } from '../support/sandbox.js';
+import { project, read, write } from '../support/sandbox.js';
 
 async function savedFiles(box) {
   const [{ id }] = await box.saved();
@@ -291,7 +291,7 @@ test("a step's SQLite database is saved when its log holds later rows", async ()
   expect(fs.readdirSync(await savedFiles(box)).sort()).toEqual(['dev.db', 'dev.db-wal']);
 });
 
-test('an edit is saved from a migration, though a step that left it alone ran first', async () => {
+test('an edit is saved from a migration, after a step that left it alone and for a fresh database', async () => {
   const box = await shop();
   const { files, step } = migrator(box);
   const migrate = `${step.run} && echo dumped > schema.sql`;
@@ -303,6 +303,11 @@ test('an edit is saved from a migration, though a step that left it alone ran fi
 
   await box.up('fix');
   expect([read(path, 'schema.sql'), read(await savedFiles(box), 'schema.sql')]).toEqual(['dumped\n', 'mine']);
+
+  write(path, { 'schema.sql': 'mine again' });
+  const script = `import(process.argv[1]).then((isolate) => isolate.freshDatabase())`;
+  await box.isolate(path, ['exec', '--', process.execPath, '-e', script, join(project, 'dist/index.js')]);
+  expect([read(path, 'schema.sql'), read(await savedFiles(box), 'schema.sql')]).toEqual(['dumped\n', 'mine again']);
 });
 
 test('an edit is saved from the post-checkout hook of an up that resumes', async () => {

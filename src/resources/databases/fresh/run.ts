@@ -3,7 +3,7 @@ import { Progress } from '../../../progress.js';
 import { randomId } from '../../../system/hash.js';
 import { currentTask, openRepo, taskContext } from '../../../task/open.js';
 import { isTask } from '../../../task/record.js';
-import type { Resource } from '../../../task/resource.js';
+import type { Resource, ResourceContext } from '../../../task/resource.js';
 import type { Options } from '../../../types.js';
 import { assemble } from '../assemble.js';
 import { type CacheRecord, saveRecord } from '../cache-records.js';
@@ -24,10 +24,13 @@ export interface Run {
   base: Source;
 }
 
+type HeldTask = OfflineContext & ResourceContext;
+
 export async function beginRun(
   wanted: string | undefined,
   { cwd, onProgress }: Options,
   resources: Resource[],
+  savingEdits: (context: HeldTask, work: (context: HeldTask) => Promise<Run>) => Promise<Run>,
 ): Promise<Run> {
   const progress = new Progress(onProgress);
   const repo = await openRepo(cwd);
@@ -35,7 +38,9 @@ export async function beginRun(
   const name = `isolate_run_${randomId(12)}`;
   if (task) {
     chooseKey(task, wanted);
-    return holdTask({ ...taskContext(repo, task, progress), resources }, (offline) => begin(offline, name, wanted));
+    return holdTask({ ...taskContext(repo, task, progress), resources }, (held) =>
+      savingEdits(held, (offline) => begin(offline, name, wanted)),
+    );
   }
   const { contextOutsideTask } = await import('./checkout.js');
   return begin(await contextOutsideTask(repo, name, progress, resources), name, wanted).catch((error: unknown) => {
