@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { envText, isEnvFile, isUntouchedEnvFile } from '../resources/env/files.js';
 import { ignoredEntries } from '../resources/env/include.js';
+import { isLastCopy } from '../resources/env/originals.js';
 import { isOnlyRewritten, withoutOurBlock } from '../resources/env/own-lines.js';
 import { entryAt } from '../system/files.js';
 import { copyTree } from '../system/tree.js';
@@ -37,7 +38,8 @@ export function releaseAdopted({ repo, task, progress }: TaskContext, mark: stri
     const original = join(originals, path);
     const current = entryAt(file)?.isFile() ? envText(file) : undefined;
     if (current === undefined) continue;
-    if (isUntouchedEnvFile(task, path) || isOnlyRewritten(task, envText(original) ?? '', current)) {
+    const isUnedited = isUntouchedEnvFile(task, path) || isOnlyRewritten(task, envText(original) ?? '', current);
+    if (isUnedited && (entryAt(original) || !isLastCopy(task, path))) {
       rmSync(file);
       copyTree(originals, worktree.path, path);
       continue;

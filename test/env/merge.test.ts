@@ -61,6 +61,27 @@ test('a comment or a line end is no change, and a file that comes or goes is one
   expect(read(/old copy is in (.*)\./.exec(said(await box.up('fix')))[1])).toBe('B=2\n');
 });
 
+test('the last copy of an env file outlives down, whether or not an up came between', async () => {
+  const box = await libraryShop({});
+  const repos = join(box.home, 'repos');
+  const saved = (): string[] =>
+    fs
+      .readdirSync(repos, { recursive: true, encoding: 'utf8' })
+      .flatMap((path) => (/\/saved\/.*\.env/.test(path) ? read(repos, path) : []))
+      .sort();
+  write(box.main, { '.env': 'KEY=deleted\n', '.env.test': 'KEY=emptied\n', '.env.local': 'KEY=stays\n' });
+  await box.up('fix');
+  await box.up('idle');
+  fs.rmSync(join(box.main, '.env'));
+  write(box.main, { '.env.test': '' });
+  await box.down('idle');
+  expect(saved()).toEqual(['KEY=deleted\n', 'KEY=emptied\n']);
+
+  await box.up('fix');
+  await box.down('fix');
+  expect(saved().filter((text) => /deleted|emptied/.test(text))).toHaveLength(4);
+});
+
 test("what is merged in leads to the task's connections and paths, as in a first copy", async () => {
   const box = await libraryShop({
     '.gitignore': '.env*\ncerts\n',

@@ -8,6 +8,7 @@ import type { Original, TaskRecord } from '../../task/record.js';
 import { sourceCheckout } from '../../task/repo.js';
 import type { TaskContext } from '../../task/tasks.js';
 import { innerTarget, isEnvFile, isLocalEnvFile, smallText } from './files.js';
+import { assignmentsIn } from './rewrite.js';
 import { isToolFile } from './tool-files.js';
 
 /** A database or a log is the task's own from the start, and may be open. */
@@ -46,6 +47,12 @@ export function isAsCopied(task: TaskRecord, path: string): boolean {
   if (!known?.copy || !entryAt(file)?.isFile() || !isFile(originalPath(task, known))) return false;
   const { stamp, contents } = known.copy;
   return stampOf(file) === stamp || (contents !== undefined && contentsOf(file, path) === contents);
+}
+
+/** Whether the original of an env file had keys, and has since been deleted or emptied. */
+export function isLastCopy(task: TaskRecord, path: string): boolean {
+  const [known, base = {}] = [task.originals?.[path], task.envCopies?.[path]?.base];
+  return !!known && Object.keys(base).length > 0 && assignmentsIn(smallText(originalPath(task, known))).length === 0;
 }
 
 /** The copies that the next `up` would change. `isThorough` has git search for new files, which is too slow for `exec`. */

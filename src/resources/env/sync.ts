@@ -4,8 +4,9 @@ import { isFile } from '../../system/files.js';
 import { writeWhole } from '../../system/write.js';
 import { hideFromGit } from '../../task/excludes.js';
 import { trackedFiles } from '../../task/git-index.js';
+import { adminFolder } from '../../task/location.js';
 import type { EnvCopy } from '../../task/record.js';
-import { type TaskContext, taskFolder } from '../../task/tasks.js';
+import type { TaskContext } from '../../task/tasks.js';
 import { holdsConnectionUrl } from './connections.js';
 import { type EnvFiles, envText, innerTarget, isEnvFile, isLocalEnvFile, smallText, targetOf } from './files.js';
 import { copyIncluded, ignoredEntries } from './include.js';
@@ -91,15 +92,16 @@ function copyOthers(context: TaskContext, source: string, included: string[], tr
 }
 
 /** Once an original is deleted, or emptied by a failed export, the task's copy may be the last to have its secrets. */
-function keepLastCopies({ task, progress }: TaskContext, draft: EnvDraft): void {
+function keepLastCopies({ repo, task, progress }: TaskContext, draft: EnvDraft): void {
   const hasKeys = (copy?: EnvCopy): boolean => Object.keys(copy?.base ?? {}).length > 0;
   for (const { copy, text, record } of draft.files) {
     const { path, current } = copy;
     if (hasKeys(record) || !hasKeys(task.envCopies?.[path]) || current === undefined || current === text) continue;
-    const kept = taskFolder(task, 'removed', `${path}.${Date.now()}`);
+    // Teardown saves what it finds in git's folder.
+    const kept = join(adminFolder(repo, task.worktree), 'old-env-files', `${path}.${Date.now()}`);
     writeWhole(kept, current, { file: 0o600, folder: 0o700 });
     progress.notice(
-      `No key of ${path} comes from the main checkout any more, so they were taken out of the task. Until \`down\`, the old copy is in ${kept}.`,
+      `No key of ${path} comes from the main checkout any more, so they were taken out of the task. The old copy is in ${kept}.`,
     );
   }
 }

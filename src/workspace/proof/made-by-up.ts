@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { join } from 'node:path';
 import { isUntouchedEnvFile } from '../../resources/env/files.js';
 import { isUntouchedCopy } from '../../resources/env/include.js';
-import { isAsCopied } from '../../resources/env/originals.js';
+import { isAsCopied, isLastCopy } from '../../resources/env/originals.js';
 import { entryAt } from '../../system/files.js';
 import { sourceCheckout } from '../../task/repo.js';
 import type { TaskContext } from '../../task/tasks.js';
@@ -20,10 +20,11 @@ export async function madeByUp({ repo, task }: Pick<TaskContext, 'repo' | 'task'
   const [source, isOutput] = await Promise.all([sourceCheckout(repo), outputProof(task)]);
   const isCopy = (path: string): boolean =>
     source !== undefined && source !== checkout && isUntouchedCopy(source, checkout, path);
+  const isEnvCopy = (path: string): boolean => isUntouchedEnvFile(task, path) && !isLastCopy(task, path);
   // SQLite keeps the newest rows beside an unchanged database, and they are of no use without it.
   const hasLog = (path: string): boolean => Boolean(entryAt(join(checkout, `${path}-wal`))?.size);
   return {
-    isOurs: (path) => (isUntouchedEnvFile(task, path) || isAsCopied(task, path) || isCopy(path)) && !hasLog(path),
+    isOurs: (path) => (isEnvCopy(path) || isAsCopied(task, path) || isCopy(path)) && !hasLog(path),
     isOutput: (path, stats) => isOutput(path, stats) && !hasLog(path),
   };
 }
