@@ -1,5 +1,5 @@
 import { renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { isLitter } from '../resources/dependencies/disposable.js';
 import { isUntouchedEnvFile } from '../resources/env/files.js';
 import { settleAll } from '../system/async.js';
@@ -41,13 +41,15 @@ const usualInGitFolder =
   /^(index|gitdir|commondir|locked|config\.worktree|logs|refs|reftable|modules|info|sequencer|lfs|git-crypt)$|^(sharedindex\.|rebase-|fsmonitor-|isolate-)|\.lock$/;
 const gitStateFile =
   /^(\w*HEAD|\w+_EDITMSG|(MERGE|BISECT|NOTES_MERGE)_[A-Z_]+|SQUASH_MSG|AUTO_MERGE|EDIT_DESCRIPTION)$/;
+const usualInClone = /^(config|description|branches|hooks|objects|packed-refs|shallow|rr-cache|gc\.(log|pid))$/;
 
 async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeContents> {
   const { worktree } = task;
   const admin = adminFolder(repo, worktree);
   const contents = await (hasFolder(worktree) ? ownContents({ repo, task }) : contentsWithoutFolder(admin, worktree));
   // A submodule that was removed, or is not on this branch, leaves its repository in git's folder.
-  for (const gitDir of repositoriesIn(join(admin, 'modules'))) {
+  const clones = repositoriesIn(join(admin, 'modules'));
+  for (const gitDir of clones) {
     if (contents.submodules.some((submodule) => submodule.gitDir === gitDir)) continue;
     contents.submodules.push(await submoduleAt(null, gitDir));
   }
@@ -63,8 +65,11 @@ async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeConten
     contents.ignoredFiles = contents.ignoredFiles.filter((path) => !outputs.has(path) && !isOurs(path));
   }
 
-  contents.inGitFolder = namesIn(admin).filter(
-    (name) => !usualInGitFolder.test(name) && !gitStateFile.test(name) && !isLitter(name),
+  contents.inGitFolder = [admin, ...clones].flatMap((gitDir) =>
+    namesIn(gitDir)
+      .filter((name) => !usualInGitFolder.test(name) && !gitStateFile.test(name) && !isLitter(name))
+      .filter((name) => gitDir === admin || !usualInClone.test(name))
+      .map((name) => relative(admin, join(gitDir, name))),
   );
   const lock = lockOn(repo, worktree);
   if (lock !== undefined) contents.work.push(`the worktree is locked${lock && ` (${lock})`}`);

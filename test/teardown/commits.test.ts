@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { daysLater } from '../support/clock.js';
@@ -398,4 +398,25 @@ test('a branch outlives the ref that it started from, when it is the last to hol
 
   await box.down('--all');
   expect(await box.refs('--contains', commit, 'refs/heads')).not.toEqual([]);
+});
+
+test('notes in a submodule’s git folder come back, and so does an ignored bare repository', async () => {
+  const box = await shop();
+  await addSubmodule(box, box.main);
+  const gitPath = (task: string): Promise<string> =>
+    box.git(join(task, 'vendor/lib'), 'rev-parse', '--path-format=absolute', '--git-path', 'notes.md');
+  await box.up('untouched');
+  expect((await box.down('untouched')).tasks).toMatchObject([{ saved: null }]);
+
+  const noted = await box.up('noted');
+  writeFileSync(await gitPath(noted.path), 'mine');
+  await box.down('noted');
+  expect(readFileSync(await gitPath((await box.recover('noted')).path), 'utf8')).toBe('mine');
+
+  const { path } = await box.up('bare');
+  writeFileSync(join(box.main, '.git/info/exclude'), '\ncopy.git\n', { flag: 'a' });
+  await box.git(path, 'clone', '--quiet', '--bare', box.main, 'copy.git');
+  await box.down('bare');
+  const copy = join((await box.recover('bare')).path, 'copy.git');
+  expect(await box.git(copy, 'rev-parse', '--is-bare-repository')).toBe('true');
 });

@@ -132,6 +132,8 @@ export async function contentsOf(
     else if (!entryAt(folder)?.isDirectory()) {
       if (!isOurs(path)) contents.ignoredFiles.push(path);
     } else if (isRepository(folder)) await inspectNested(path);
+    // Git will not open a bare repository without this folder, which may hold no file.
+    else if (path.endsWith('/refs') && entryAt(join(folder, '../HEAD'))) contents.ignoredFiles.push(path);
     else for (const name of namesIn(folder)) await sortIgnored(`${path}/${name}`);
   }
 
