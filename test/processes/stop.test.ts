@@ -9,7 +9,7 @@ import { pathWith } from '../support/tools.js';
 
 test('stop returns only when a server under pnpm and sh, which ignores SIGTERM, has freed its port', async () => {
   const { box, repo, task } = await taskWith(
-    { dependencies: false, processes: { web: { run: 'pnpm run dev', port: 'web' } } },
+    { dependencies: false, processes: { web: { run: 'pnpm dev', port: 'web' } } },
     {
       'package.json': { scripts: { dev: 'sh -c "node server.js; true"' } },
       'server.js': serverScript("process.on('SIGTERM', () => console.log('not leaving'));"),

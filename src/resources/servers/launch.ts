@@ -16,6 +16,7 @@ import type { ResourceContext } from '../../task/resource.js';
 import { passwordsOf } from '../../task/values.js';
 import { failureFile, runFile, serverLog } from './files.js';
 import { saveInputs } from './inputs.js';
+import { withoutPackageManager } from './package-script.js';
 import { blockedOn } from './ready.js';
 import type { StartFailure } from './start-failure.js';
 import type { SupervisorRequest } from './supervisor-main.js';
@@ -58,8 +59,9 @@ export async function launchServer(
   log.write(`${startMark} ${new Date().toISOString()}\n`);
   log.close();
   const env = { ...inForeground, ...(port && { PORT: `\${ports.${server.port}}` }), ...server.env };
+  const launch = await launchOf(context, { run: server.run, cwd: server.cwd, env, role });
   const request: SupervisorRequest = {
-    launch: await launchOf(context, { run: server.run, cwd: server.cwd, env, role }),
+    launch: withoutPackageManager(launch, task.worktree.path),
     log: serverLog(task, name),
     failureFile: failureFile(task, name),
     passwords: passwordsOf(task),
