@@ -2,11 +2,10 @@ import { explain, type IsolateError } from '../errors.js';
 import { reclaimSoon } from '../lifecycle/down/reclaim.js';
 import { processTable, summarise } from '../lifecycle/inspect.js';
 import { Progress } from '../progress.js';
-import { countChanges } from '../task/git-index.js';
+import { countChanges } from '../task/count-changes.js';
 import { resolveMovedPath } from '../task/location.js';
 import { openRepo } from '../task/open.js';
-import type { TaskRecord } from '../task/record.js';
-import { type Repo, readRepoEntry, repoIds } from '../task/repo.js';
+import { readRepoEntry, repoIds } from '../task/repo.js';
 import { describeSpares } from '../task/spares.js';
 import { readTasks } from '../task/tasks.js';
 import type { Options, Spares, TaskSummary } from '../types.js';
@@ -38,16 +37,17 @@ export async function list(
   const here = options.global ? undefined : await openRepo(options.cwd);
   const repos = here ? [here] : repoIds().flatMap(known);
   const table = processTable();
-  async function listed(repo: Pick<Repo, 'gitDir'>, task: TaskRecord): Promise<ListedTask> {
-    const summary = await summarise(repo, task, table);
-    const hasFiles = summary.state === 'ready' || summary.state === 'failed';
-    return { ...summary, changes: hasFiles ? await countChanges(task).catch(() => null) : null };
-  }
-  const tasks = await Promise.all(
+  const found = await Promise.all(
     repos.flatMap((repo) =>
-      repo.id === undefined ? [] : readTasks(repo.id, report).map((task) => listed(repo, resolveMovedPath(repo, task))),
+      (repo.id === undefined ? [] : readTasks(repo.id, report)).map(async (record) => {
+        const task = resolveMovedPath(repo, record);
+        return { task, summary: await summarise(repo, task, table) };
+      }),
     ),
   );
+  const withFiles = found.filter(({ summary }) => summary.state === 'ready' || summary.state === 'failed');
+  const changes = await countChanges(withFiles.map(({ task }) => task));
+  const tasks = found.map(({ task, summary }) => ({ ...summary, changes: changes.get(task) ?? null }));
   if (here) reclaimSoon(here);
   const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };

@@ -39,23 +39,21 @@ export async function trackedFiles(task: TaskRecord, pathspecs: string[] = []): 
   return fields(listing);
 }
 
+export const statusCommand = [
+  ...withSettings('core.splitIndex=false', 'core.hooksPath=/dev/null'),
+  ...['status', '-z', '--no-renames'],
+];
+
 /**
  * Git is quick only once it has noted in the index which files are unchanged. Locking the checkout's own index for
  * that could fail a commit that is being made there, so it notes them in a copy.
  */
 export async function gitStatus(task: Checkout, options: string[]): Promise<string[]> {
-  const settings = withSettings('core.splitIndex=false', 'core.hooksPath=/dev/null');
   const env: Variables = isTask(task) ? { GIT_INDEX_FILE: copyOfIndex(task) } : { GIT_OPTIONAL_LOCKS: '0' };
-  return fields(await git(task.worktree.path, [...settings, 'status', '-z', '--no-renames', ...options], { env }));
+  return fields(await git(task.worktree.path, [...statusCommand, ...options], { env }));
 }
 
-/** How many files and folders are uncommitted, by the user's own settings, which teardown does not trust. */
-export async function countChanges(task: TaskRecord): Promise<number> {
-  // Git would lock and refresh the indexes of submodules too.
-  return (await gitStatus(task, ['--porcelain', '--ignore-submodules=dirty'])).length;
-}
-
-function copyOfIndex(task: TaskRecord): string {
+export function copyOfIndex(task: TaskRecord): string {
   const copy = cachePath(task, 'copy');
   if (entryAt(copy)) return copy;
   mkdirSync(taskFolder(task, 'index'), { recursive: true, mode: 0o700 });

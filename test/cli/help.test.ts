@@ -75,3 +75,15 @@ test('list follows a task’s changes without touching its index, even while git
   await box.commit(task.path);
   expect(await changes()).toBe(0);
 });
+
+test('list counts the changes of more tasks than there are cores, whatever their names, and marks a damaged one', async () => {
+  const box = sandbox();
+  const repo = await box.repo({}, { name: "it's $HOME/shop", origin: false });
+  const paths = [];
+  for (const name of ['clean', 'damaged', 'edited']) paths.push((await box.json(repo, ['up', name])).path);
+  fs.writeFileSync(await box.git(paths[1], 'rev-parse', '--git-path', 'index'), 'not an index');
+  write(paths[2], { 'README.md': '# Shoe\n', 0: '', 'line\n0': '', 'folder/a': '', 'folder/b': '' });
+
+  const { stdout } = await box.run(repo, 'taskset', ['-c', '0', process.execPath, command, 'list', '--json']);
+  expect(JSON.parse(stdout).tasks.map(({ changes }) => changes)).toEqual([0, null, 4]);
+});
