@@ -106,7 +106,7 @@ export function copyEntry(from: string, to: string, entry: TreeEntry, { link, to
 }
 
 /** Node's own copy empties the new file first, after which ext4 writes it out as it is closed: ten times the cost. */
-function copyFile(source: Buffer, target: Buffer, { size, mode }: fs.Stats): void {
+export function copyFile(source: fs.PathLike, target: fs.PathLike, { size, mode }: fs.Stats): void {
   if (size > 256 * 1024) {
     fs.copyFileSync(source, target, fs.constants.COPYFILE_FICLONE);
     return;

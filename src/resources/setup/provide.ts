@@ -1,13 +1,14 @@
 import { keptOutputs } from '../../steps/outputs.js';
 import { forgetOthers, idsOf, isCurrent, measure, resultOf, runStep, unfinished } from '../../steps/step.js';
 import { randomId } from '../../system/hash.js';
-import type { ResourceContext } from '../../task/resource.js';
+import type { UpContext } from '../../task/resource.js';
 import { saveTask } from '../../task/tasks.js';
 import { acceptOutputs } from '../dependencies/files.js';
 import { profileVariables } from '../env/variables.js';
+import { nameOf } from './cached-steps.js';
 
 /** Runs each setup step that is behind its inputs, variables, outputs or an earlier step. */
-export async function runSetup(context: ResourceContext): Promise<void> {
+export async function runSetup(context: UpContext): Promise<void> {
   const { task } = context;
   const [steps, results] = [task.profile.setup, task.steps.setup];
   const ids = idsOf(steps.map(({ run }) => run));
@@ -16,18 +17,21 @@ export async function runSetup(context: ResourceContext): Promise<void> {
   const earlier = Object.keys(task.steps.install)
     .sort()
     .flatMap((id) => task.steps.install[id] ?? []);
+  const fromCache = usesCache(context) ? await (await import('./from-cache.js')).cachedSteps(context) : undefined;
 
   for (const [index, step] of steps.entries()) {
-    const [name, id = ''] = [steps.length > 1 ? `setup ${index + 1}` : 'setup', ids[index]];
+    const [name, id = ''] = [nameOf(steps, index), ids[index]];
     const after = earlier.map(({ runId }) => runId).join('');
-    const now = resultOf(await measure(task, name, step), { after, variables, outputs: step.outputs ?? [] });
+    const measured = await measure(task, name, step);
+    const now = resultOf(measured, { after, variables, outputs: step.outputs ?? [] });
     let done = results[id];
     if (done && (await isCurrent(task, done, now))) done.key = now.key;
     else {
       results[id] = unfinished();
       if (done) saveTask(task);
       // On its first try, turbo and Nx may skip what they have done in this task before.
-      await runStep(context, { kind: 'setup', name, run: step.run, skipsBuildCaches: done !== undefined });
+      const command = { kind: 'setup', name, run: step.run, skipsBuildCaches: done !== undefined } as const;
+      await (fromCache ? fromCache(index, measured, command) : runStep(context, command));
       await acceptOutputs(task, earlier);
       done = { ...now, outputs: await keptOutputs(context, name, step.outputs), runId: randomId(8) };
       results[id] = done;
@@ -35,4 +39,11 @@ export async function runSetup(context: ResourceContext): Promise<void> {
     }
     earlier.push(done);
   }
+}
+
+/** In a folder that has been worked in, a tool's own records of its last build would not fit cached outputs. */
+function usesCache({ task: { worktree, profile }, isNew }: UpContext): boolean {
+  const [first] = profile.setup;
+  const isPristine = isNew && worktree.ownership === 'own' && !worktree.restores;
+  return isPristine && !profile.container && first?.inputs !== undefined && first.outputs !== undefined;
 }

@@ -1,6 +1,8 @@
 import { noteStale, whyStale } from '../../steps/outputs.js';
 import { recordRun } from '../../steps/runs.js';
 import { settleAll } from '../../system/async.js';
+import { namesIn } from '../../system/files.js';
+import { repoFolder } from '../../task/repo.js';
 import type { Resource } from '../../task/resource.js';
 
 /** What the profile's `setup` steps make. */
@@ -20,5 +22,9 @@ export const setup: Resource = {
     const { steps, worktree } = context.task;
     const reasons = await settleAll(Object.values(steps.setup).map((done) => whyStale(worktree.path, done)));
     return noteStale(context, 'setup', ...reasons);
+  },
+  async prune(repoId, _, which) {
+    if (namesIn(repoFolder(repoId, 'outputs')).length === 0) return;
+    (await import('../../steps/cache/store.js')).pruneEntries(repoId, which);
   },
 };
