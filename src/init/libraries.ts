@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { escapePath } from 'tinyglobby';
 import type { Profile } from '../profile/schema.js';
+import { generatedByAll, withoutOwnOutputs } from './generators.js';
 import { filesOf, type Package, type Project, uses } from './project.js';
-import { commandsOf, textOf } from './scripts.js';
+import { type Command, commandsOf, textOf } from './scripts.js';
 
 /** What lies in a package and does not go into its build. */
 const notBuilt = /^(\.(?!babelrc|swcrc)|(tests?|__tests__|docs?|LICENSES?)$)|\.(md|license)$|^(vi|j)test\.config\./;
@@ -27,15 +28,26 @@ export function buildStep(project: Project, run: string, built: Package[]): Prof
   const sources = new Set(built.flatMap((pkg) => [...librariesOf(project, pkg), pkg]));
   const sharedSettings = project.files.filter((file) => /^tsconfig[\w.-]*\.json$/.test(file)).map(escapePath);
   const inputs = [...new Set([...[...sources].flatMap((pkg) => sourcesOf(project, pkg)), ...sharedSettings])];
-  const made = built.map((pkg) => outputsOf(project, pkg));
+  const [made, generated] = [
+    built.map((pkg) => outputsOf(project, pkg)),
+    generatedByAll(project, built.flatMap(generatorsOf)),
+  ];
   // `outputs` promises that the step makes nothing else, so it is all of them or none.
-  return { run, inputs, outputs: made.every((paths) => paths.length > 0) ? made.flat() : undefined };
+  if (!generated || made.some((paths) => paths.length === 0)) return { run, inputs };
+  const outputs = [...made.flat(), ...generated.outputs];
+  return { run, ...withoutOwnOutputs({ inputs: [...inputs, ...generated.inputs], outputs }) };
 }
 
-/** The folders from which a library is imported. None if its build may also write code elsewhere. */
+/** The commands of a build that may write code elsewhere. */
+const generatorsOf = (pkg: Package): [Package, Command][] =>
+  ['prebuild', 'build', 'postbuild']
+    .flatMap((script) => commandsOf(pkg, script))
+    .filter((command) => /generate|codegen|gql-gen|openapi-/.test(textOf(command)))
+    .map((command) => [pkg, command]);
+
+/** The folders from which a library is imported. */
 function outputsOf(project: Project, pkg: Package): string[] {
-  const commands = ['prebuild', 'build', 'postbuild'].flatMap((script) => commandsOf(pkg, script));
-  if (!needsBuild(project, pkg) || commands.some((command) => /generate|codegen/.test(textOf(command)))) return [];
+  if (!needsBuild(project, pkg)) return [];
   const tops = new Set(
     entriesOf(pkg).map((entry) => posix.join(pkg.folder, posix.normalize(entry).replace(/\/.*/, ''))),
   );

@@ -4,9 +4,10 @@ import * as z from 'zod/mini';
 import { detectProject, installCommand } from '../resources/dependencies/ecosystems/node/managers.js';
 import { quoteForShell } from '../system/shell.js';
 import type { Draft } from './draft.js';
+import { draftGenerators, generatedByAll, withoutOwnOutputs } from './generators.js';
 import { buildStep, librariesOf, needsBuild } from './libraries.js';
 import { type Package, type Project, readData } from './project.js';
-import { inFolder, runScript } from './scripts.js';
+import { type Command, commandsOf, inFolder, runScript } from './scripts.js';
 import type { Server } from './servers.js';
 
 const turboTasks = z.optional(
@@ -32,6 +33,16 @@ export function draftInstalls(draft: Draft, project: Project, servers: Server[])
 
 /** Servers run by themselves, each with its own port, so what they count on is made beforehand. */
 export function draftBuilds(draft: Draft, project: Project, servers: Server[]): void {
+  const turboRuns = servers
+    .flatMap((server) => prerequisitesOf(project, server))
+    .map((task) => task.replace(/^\^|.*#/, ''));
+  const used = servers.flatMap(({ pkg }) => [...librariesOf(project, pkg), pkg]);
+  for (const pkg of new Set([...project.packages.filter(({ folder }) => folder === '.'), ...used])) {
+    const served = servers.filter((server) => server.pkg === pkg).map(({ script }) => script);
+    const isBuilt = served.length === 0 && needsBuild(project, pkg);
+    const others = turboRuns.filter((script) => script !== 'build' && script !== 'dev');
+    draftGenerators(draft, project, pkg, [...served, ...others, ...(isBuilt ? ['build'] : [])]);
+  }
   if (turboConfig(project, '.') !== undefined) {
     draft.set(['env', 'TURBO_ENV_MODE'], 'loose', "turbo's strict mode would hide these variables from scripts.");
     for (const server of servers) draftTurboTasks(draft, project, server);
@@ -65,8 +76,18 @@ function draftTurboTasks(draft: Draft, project: Project, server: Server): void {
   for (const task of prerequisitesOf(project, server).filter((other) => !neverEnds(other) && !hasOwnStep(other))) {
     const filter = task.includes('#') ? [] : [`--filter=${name}${task.startsWith('^') ? '^...' : ''}`];
     const run = ['turbo', 'run', task.replace(/^\^/, ''), ...filter].map(quoteForShell).join(' ');
-    draft.append('setup', run, `turbo runs "${task}" before the "${server.script}" script of ${name}.`);
+    const generated = generatedByAll(project, commandsOfTask(project, server.pkg, task));
+    const step = generated?.outputs[0] ? { run, ...withoutOwnOutputs(generated) } : run;
+    draft.append('setup', step, `turbo runs "${task}" before the "${server.script}" script of ${name}.`);
   }
+}
+
+/** What turbo runs for a task that a script of `pkg` depends on: `generate`, `^generate` or `db#generate`. */
+function commandsOfTask(project: Project, pkg: Package, task: string): [Package, Command][] {
+  const [, owner, script = ''] = /^\^?(?:(.*)#)?(.*)$/.exec(task) ?? [];
+  const named = project.packages.filter(({ name, folder }) => (owner === '//' ? folder === '.' : name === owner));
+  const packages = owner ? named : task.startsWith('^') ? librariesOf(project, pkg) : [pkg];
+  return packages.flatMap((one) => commandsOf(one, script).map((command): [Package, Command] => [one, command]));
 }
 
 function prerequisitesOf(project: Project, { pkg, script }: Server): string[] {

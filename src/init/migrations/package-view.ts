@@ -6,6 +6,7 @@ import { type Command, optionOf, unquote } from '../scripts.js';
 export interface Step {
   run: string;
   inputs?: string[];
+  outputs?: string[];
 }
 
 /** How a project builds its schema. */
@@ -28,6 +29,8 @@ export interface PackageView {
   read(file: string | undefined): string;
   /** Patterns, from the top of the checkout, for those of these files and folders that exist. */
   inputs(...paths: (string | undefined)[]): string[];
+  /** The same for what a tool writes. Undefined if one is unknown, outside the checkout, or has files in git. */
+  outputs(...paths: (string | undefined)[]): string[] | undefined;
 }
 
 export function viewOf(project: Project, pkg: Package): PackageView {
@@ -41,6 +44,13 @@ export function viewOf(project: Project, pkg: Package): PackageView {
     files: filesOf(project, pkg),
     read: (file) => (file ? sourceOf(project, pkg.folder, file) : ''),
     inputs: (...paths) => paths.flatMap((path) => (path ? patternFor(path) : [])),
+    outputs(...paths) {
+      const known = paths.flatMap((path) => (path && /^[^/$]/.test(path) && !patternFor(path)[0] ? path : []));
+      const full = known.map((path) => posix.join(pkg.folder, path).replace(/\/$/, ''));
+      const isKnown =
+        full.length > 0 && full.length === paths.length && !full.some((path) => /^\.\.?(\/|$)/.test(path));
+      return isKnown ? full.map(escapePath) : undefined;
+    },
   };
 }
 

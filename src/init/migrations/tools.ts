@@ -5,6 +5,7 @@ import { optionOf } from '../scripts.js';
 import { variablesReadBy } from '../settings.js';
 import { namedScript, runOf, scriptOrTool, scriptRunning, toolRun } from './calls.js';
 import { folderNamedBy, type Migrations, migrationsFolder, type PackageView, setting, viewOf } from './package-view.js';
+import { prismaConfigFile, prismaFiles, prismaSchema } from './prisma-client.js';
 import { sqlFolder } from './sql-folder.js';
 
 /** A tool's own configuration says more than a script's name, and that says more than a folder of SQL. */
@@ -17,21 +18,14 @@ export function findMigrations(project: Project): Migrations[] {
   return [];
 }
 
-/** From 7.10 Prisma prefers a name of its own, which leaves the usual one to Prisma 8. */
-export function prismaConfig({ files, read }: PackageView): string {
-  const named = (stem: string): string | undefined =>
-    files.find((file) => new RegExp(`^(${stem}\\.config|\\.config/${stem})\\.[cm]?[jt]s$`).test(file));
-  return read(named('prisma7') ?? named('prisma'));
-}
+export const prismaConfig = (view: PackageView): string => view.read(prismaConfigFile(view));
 
 /** Beside Prisma 8, version 7 has a package and a command of its own. */
 export const prismaCli = (pkg: Package): string => (uses(pkg, '@prisma/prisma7') ? 'prisma7' : 'prisma');
 
 function prisma(view: PackageView): Migrations | undefined {
   const { pkg, files, read, inputs } = view;
-  const schema = files.find(
-    (file) => file.endsWith('.prisma') && !sideline.test(file) && /^\s*datasource\s/m.test(read(file)),
-  );
+  const schema = prismaSchema(view);
   if (!schema) return undefined;
   const cli = prismaCli(pkg);
   const config = prismaConfig(view);
@@ -47,7 +41,7 @@ function prisma(view: PackageView): Migrations | undefined {
     ? { run: scriptOrTool(pkg, /^prisma7? migrate deploy\b/, `${cli} migrate deploy${flag}`), inputs: inputs(folder) }
     : { run: scriptOrTool(pkg, /^prisma7? db push\b/, `${cli} db push${flag}`), inputs: models };
   const generate = /^\s*generator\s/m.test(read(schema))
-    ? { run: scriptOrTool(pkg, /^prisma7? generate\b/, `${cli} generate${flag}`), inputs: models }
+    ? { run: scriptOrTool(pkg, /^prisma7? generate\b/, `${cli} generate${flag}`), ...prismaFiles(view) }
     : undefined;
   const dialect = setting(datasource, 'provider');
   return { tool: 'Prisma', pkg, migrate, dialect, variables: variablesReadBy(datasource + config), generate };
