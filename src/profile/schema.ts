@@ -36,7 +36,8 @@ const stepFields = {
   inputs: about('Files and patterns. The result is reused until their contents change.', z.optional(patterns)),
 };
 const step = withShorthand(text, 'run', z.strictObject(stepFields));
-const setupStep = withShorthand(text, 'run', z.strictObject({ ...stepFields, outputs }));
+const setupOutputs = about('All that it makes. With `inputs`, they are cached for new tasks.', z.optional(patterns));
+const setupStep = withShorthand(text, 'run', z.strictObject({ ...stepFields, outputs: setupOutputs }));
 
 const worktree = z.strictObject({
   root: about('Where tasks live, from the main checkout.', z.prefault(text, '../${repo.name}.worktrees')),
