@@ -1,38 +1,20 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { lockfileNames, pathPattern } from '../resources/dependencies/ecosystems/index.js';
-import { hasSameValues, wouldNotice } from '../resources/dependencies/reads.js';
-import { relocate } from '../resources/dependencies/relocate.js';
-import { environmentFor } from '../resources/env/inherited.js';
-import { entryAt } from '../system/files.js';
-import { fields, tryGit } from '../system/git.js';
+import { includedFiles } from '../resources/env/include.js';
+import { relocate } from '../steps/placeholders.js';
+import { entryAt, isWithin } from '../system/files.js';
 import { copyIndex } from '../task/git-index.js';
 import { withLock } from '../task/locks.js';
-import { type Repo, repoFolder } from '../task/repo.js';
-import { forgetSpare, isFresh, readSpares, type SpareCheckout, saveSpare } from '../task/spares.js';
+import { type Repo, repoFolder, sourceCheckout } from '../task/repo.js';
+import { forgetSpare, isFresh, readSpares, type SpareCheckout, saveSpare, spellUnprepared } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
+import { type Fit, fitOf } from './fit.js';
+import { applyGitChanges } from './git-changes.js';
 import { keyOf } from './spec.js';
+import { adoptSubmodules } from './submodules.js';
 
 /** Held while a spare changes hands: to a task, or to the trash. */
 export const handoverLock = (repoId: string): string => repoFolder(repoId, 'handover.lock');
-
-/** Files whose change reaches beyond themselves: into how other files are checked out, or into the install. */
-const farReaching = [/(^|\/)\.(gitattributes|gitmodules|tool-versions)[^/]*$/, pathPattern('farReaching')];
-
-/** Whether a checkout of `commit` can be had by changing some files of the spare's, which beats starting over. */
-export async function canReach(repo: Repo, spare: SpareCheckout, commit: string): Promise<boolean> {
-  if (spare.commit === commit) return true;
-  if (spare.install?.copiesSource) return false;
-  const { status, stdout } = await tryGit(repo.path, ['diff-tree', '-r', '-z', '--name-status', spare.commit, commit]);
-  const named = [...lockfileNames, ...(spare.install?.commands ?? [])];
-  const isFarReaching = (path: string): boolean =>
-    farReaching.some((files) => files.test(path)) || named.includes(path);
-  const reads = spare.install?.reads;
-  const changes = fields(stdout);
-  const matters = (path: string, index: number): boolean =>
-    index % 2 === 1 && (isFarReaching(path) || (!!reads && wouldNotice(reads, changes[index - 1] ?? '', path)));
-  return status === 0 && !changes.some(matters);
-}
 
 /** A task takes its sparse patterns and its own settings from the checkout that makes it, and a spare has neither. */
 export function isPlainRepo({ gitDir }: Repo): boolean {
@@ -41,37 +23,59 @@ export function isPlainRepo({ gitDir }: Repo): boolean {
 
 /**
  * Puts a spare's files in the empty staging folder, and its index in git's folder for the task. Git's checkout
- * comes next, and changes whatever differs from the task's commit.
+ * comes next, and changes whatever differs from the task's commit. Gives the spare, with the parts that were of use.
  */
 export async function claimCheckout(
-  { repo, task }: TaskContext,
+  context: TaskContext,
   staging: string,
   admin: string,
 ): Promise<SpareCheckout | undefined> {
+  const { repo, task, progress } = context;
   const spares = readSpares(repo.id).filter((spare) => spare.kind === 'checkout' && isFresh(spare)) as SpareCheckout[];
   if (spares.length === 0 || !isPlainRepo({ ...repo, gitDir: admin })) return undefined;
-  const key = keyOf(repo, task, task.worktree.path);
-  for (const spare of spares) {
-    if (spare.key !== key || !hasSameValues(spare, () => environmentFor(task))) continue;
-    if (!(await canReach(repo, spare, task.worktree.start))) continue;
+  const { path, start } = task.worktree;
+  const [key, source] = [keyOf(repo, task, path), await sourceCheckout(repo)];
+  const included = context.included ?? (source ? await includedFiles(source, task.profile) : []);
+  const wanted = { repo, spec: task, taskPath: path, commit: start, source, included };
+  const noteStale = (why: string): void => progress.notice(`An install in the spare was not used, because ${why}.`);
+
+  let why: string | undefined;
+  for (const spare of spares.filter((spare) => spare.key === key)) {
+    const fit = await fitOf(wanted, spare);
+    why ??= fit?.why;
+    // Its files alone save less than its installs would for the next task.
+    if (!fit || (fit.why && fit.installs.length === 0)) continue;
+    const taken = { ...spare, installs: fit.installs, submodules: fit.submodules };
     const isTaken = await withLock(handoverLock(repo.id), async () => {
-      if (take(repo.id, spare, staging, admin)) return true;
-      // One that is there and cannot be taken is left for the next refill to replace.
-      if (entryAt(spare.folder)) saveSpare(repo.id, { ...spare, isReady: false });
-      return false;
+      const isMoved = take(spare, staging, admin);
+      const hasLeftovers = !isMoved || leaveBehind(spare, fit, staging);
+      if (isMoved) await adoptSubmodules(taken, { staging, admin, path });
+      if (!hasLeftovers) {
+        fs.rmSync(spare.folder, { recursive: true, force: true });
+        forgetSpare(repo.id, spare);
+        // What is there and cannot be taken is left for the next refill to delete.
+      } else if (entryAt(spare.folder)) saveSpare(repo.id, { ...spare, isReady: false });
+      return isMoved;
     });
-    if (isTaken) {
-      relocate(staging, spare.install?.filesWithAbsolutePath ?? [], join(spare.folder, 'files'), task.worktree.path);
-      return spare;
-    }
+    if (!isTaken) continue;
+
+    const named = new Set(fit.installs.flatMap((install) => install.filesWithAbsolutePath));
+    const left = [...named].filter((file) => entryAt(join(staging, file)));
+    relocate(staging, left, spare.folder, path);
+    for (const { git } of fit.installs) await applyGitChanges(repo, git, spare.folder, path);
+    for (const part of spare.unprepared) progress.notice(spellUnprepared(part));
+    if (fit.why) noteStale(fit.why);
+    return taken;
   }
+  if (why) noteStale(why);
   return undefined;
 }
 
-function take(repoId: string, spare: SpareCheckout, staging: string, admin: string): boolean {
+function take(spare: SpareCheckout, staging: string, admin: string): boolean {
   const [files, index, link] = [join(spare.folder, 'files'), join(spare.folder, 'index'), join(staging, '.git')];
   if (!entryAt(index) || entryAt(files)?.dev !== entryAt(staging)?.dev) return false;
-  if (spare.install?.filesWithAbsolutePath.some((path) => !entryAt(join(files, path)))) return false;
+  const expected = spare.installs.flatMap((install) => [...install.made, ...install.filesWithAbsolutePath]);
+  if (expected.some((path) => !entryAt(join(files, path)))) return false;
 
   const linkText = fs.readFileSync(link);
   fs.unlinkSync(link);
@@ -84,7 +88,17 @@ function take(repoId: string, spare: SpareCheckout, staging: string, admin: stri
     fs.writeFileSync(link, linkText);
   }
   copyIndex(index, join(admin, 'index'));
-  fs.rmSync(spare.folder, { recursive: true, force: true });
-  forgetSpare(repoId, spare);
   return true;
+}
+
+/** Puts back what the task must make for itself, since deleting it takes time. Says whether there was any. */
+function leaveBehind(spare: SpareCheckout, fit: Fit, staging: string): boolean {
+  const made = spare.installs.filter((install) => !fit.installs.includes(install)).flatMap(({ made }) => made);
+  const moved = spare.submodules.filter((submodule) => !fit.submodules.includes(submodule)).map(({ path }) => path);
+  const outermost = moved.filter((path) => !moved.some((other) => other !== path && isWithin(other, path)));
+  for (const [index, path] of [...made, ...outermost].entries()) {
+    if (entryAt(join(staging, path))) fs.renameSync(join(staging, path), join(spare.folder, `left-${index}`));
+  }
+  for (const path of outermost) fs.mkdirSync(join(staging, path), { recursive: true });
+  return made.length + moved.length > 0;
 }

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { referencesIn } from '../profile/references.js';
+import { earlyValues, referencesIn, textsIn } from '../profile/references.js';
 import { type Profile, profileSchema } from '../profile/schema.js';
 import type { Progress } from '../progress.js';
 import { ecosystems } from '../resources/dependencies/ecosystems/index.js';
@@ -25,7 +25,7 @@ export function sparesWanted({ spares }: Profile, progress?: Progress): number {
   return spares;
 }
 
-/** It owns nothing and shares no server, so that an install in it can reach no database. */
+/** Has the variables that are the same for every task, and so those by which spares are compared. It owns nothing. */
 export function spareCheckout({ repo, profile, hostEnv }: SpareSpec, path: string): Checkout {
   const { env, dependencies } = profile;
   const isTaskBound = (key: string, value = ''): boolean =>
@@ -43,10 +43,13 @@ export function spareEnvironment(checkout: Checkout): Variables {
   return { ...environmentFor(checkout), ...(tag && { [tagVariable]: tag }) };
 }
 
+/** The variables that every task of this spec would have from here. */
+export const commonEnvironment = (spec: SpareSpec, taskPath: string): Variables =>
+  environmentFor(spareCheckout(spec, join(dirname(taskPath), 'spare')));
+
 /** Changes with the profile, the settings of git and of package managers, Node, or a package manager itself. */
 export function keyOf({ gitDir }: Repo, spec: SpareSpec, taskPath: string): string {
-  const checkout = spareCheckout(spec, taskPath);
-  const env = environmentFor(checkout);
+  const env = commonEnvironment(spec, taskPath);
   const installers = ecosystems.flatMap(({ ahead }) => ahead ?? []);
   const isSetting = (key: string): boolean =>
     isShellState(key) || /^(HOME|CI)$/i.test(key) || installers.some(({ settings }) => settings.test(key));
@@ -58,8 +61,14 @@ export function keyOf({ gitDir }: Repo, spec: SpareSpec, taskPath: string): stri
     const real = path && realPath(resolveUserPath('/', path));
     return real && [real, entryAt(real)?.mtimeMs];
   });
-  const { dependencies, env: constants } = checkout.profile;
+  const { dependencies, env: given, envFiles, shared, ports, databases, redis } = spec.profile;
+  const values = earlyValues({ ...spec, name: '', slug: '' });
+  const named = [...textsIn([dependencies, given, envFiles])].flatMap(([, text]) => referencesIn(text));
+  const profile = [dependencies, given, envFiles, shared, ports, Object.keys(databases), redis];
   // The rest of git's config changes with each branch, and husky writes the path of its hooks at each install.
-  const gitSettings = readLine(join(gitDir, 'config'))?.match(/^\s*(autocrlf|eol|symlinks|smudge|process)\s*=.*/gim);
-  return hash([dirname(taskPath), gitSettings, dependencies, constants, variables, versions, process.version]);
+  const gitSettings = readLine(join(gitDir, 'config'))?.match(
+    /^\s*(autocrlf|eol|symlinks|smudge|process)\s*=.*|^\[submodule\b.*(\n[ \t].*)*/gim,
+  );
+  const machine = [dirname(taskPath), gitSettings, variables, versions, process.version];
+  return hash([machine, profile, named.map((name) => values[name])]);
 }

@@ -1,4 +1,5 @@
 import { recordSpare } from '../steps/runs.js';
+import { isWithin } from '../system/files.js';
 import type { Provision, UpContext } from '../task/resource.js';
 import type { SpareCheckout } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
@@ -8,6 +9,9 @@ import { settleEdits } from './keep-edits.js';
 
 /** Fills an empty staging folder from a spare, if one fits. */
 type Claim = (context: TaskContext, staging: string, admin: string) => Promise<SpareCheckout | undefined>;
+
+const makesHooks = ({ installs }: SpareCheckout): boolean =>
+  installs.some(({ git: { settings }, made }) => made.some((path) => isWithin(path, settings['core.hookspath'] ?? '/')));
 
 /** The folder's part in one `up`. */
 export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {
@@ -28,7 +32,9 @@ export function workspaceProvisions(context: UpContext, claim: Claim): Provision
   const runHook = async (): Promise<void> => {
     // An earlier `up` made the folder and stopped short of the hook, so a person may have worked in it since.
     if (task.worktree.phase !== 'complete' && context.filledAt === undefined) await context.beforeStep?.('setup');
-    await runPostCheckout(context);
+    // In a task that is built from nothing, hooks that an install makes are not there yet.
+    if (context.spare && makesHooks(context.spare)) task.worktree.phase = 'complete';
+    else await runPostCheckout(context);
   };
 
   return [

@@ -5,7 +5,7 @@ import type { TreeEntry } from '../../system/tree.js';
 import type { Finding } from '../../task/finding.js';
 import type { Checkout, TaskRecord } from '../../task/record.js';
 import type { InstallReads, SpareInstall } from '../../task/spares.js';
-import type { TaskContext } from '../../task/tasks.js';
+import type { CheckoutContext } from '../../task/tasks.js';
 
 export interface Install extends Pick<InstallSpec, 'inputs' | 'outputs'> {
   run: string;
@@ -77,6 +77,8 @@ export interface PathPatterns {
   remade?: RegExp;
   /** The files whose change reaches into an install that was made ahead. */
   farReaching?: RegExp;
+  /** The caches of build tools, which a spare can do without. */
+  buildCaches?: RegExp;
   /** Where an install may have linked packages from elsewhere. */
   linked?: RegExp;
   /** Among those: links to a package's commands, links to an interpreter, and the targets of links into a store. */
@@ -102,25 +104,44 @@ export interface Ahead {
   /** The variables, and the programs and the user's files, whose change outdates a spare. `config` is the XDG folder. */
   settings: RegExp;
   toolFiles(searchPath: string | undefined, config: string): (string | undefined)[];
-  /** Gives nothing for an install that must be left to the task. */
-  install(checkout: Checkout, request: AheadRequest): Promise<InstalledAhead | undefined>;
+  /** Matches the commands that change nothing outside the checkout and the stores. Any other is left to the task. */
+  commands: RegExp;
+  /** Looks at an install that has just run. */
+  inspect(checkout: Checkout, run: AheadRun): Promise<InstalledAhead>;
 }
 
-export type AheadRequest = { install: Install; inputs: string[]; env: Variables; listTracked: ListTracked };
+export interface AheadRun {
+  install: PlannedInstall;
+  /** The files that it wrote, and the tracked ones that it may have read. */
+  written: string[];
+  read: string[];
+  /** Whether a task's folder is as many steps from the root of the disk as the spare's. */
+  isLevel: boolean;
+}
 
-export interface InstalledAhead extends Pick<SpareInstall, 'isPending' | 'copiesSource' | 'commands'> {
-  /** What it took from the project and the environment, given all the files that are there now. */
-  readsOf(files: string[]): InstallReads;
+export interface InstalledAhead extends Pick<SpareInstall, 'copiesSource' | 'commands'> {
+  /** What the text of its scripts says that they take. */
+  scripts: Pick<InstallReads, 'hasScripts' | 'seeksProject' | 'scripted' | 'names' | 'variables'>;
 }
 
 export interface InstallHooks {
-  /** Once in each `up`. */
-  configure(context: TaskContext, all: PlannedInstall[]): Promise<void>;
-  /** Before an install that is not current. `isAhead` says that its packages came with a spare. */
-  prepare(task: TaskRecord, all: PlannedInstall[], isAhead: boolean): Promise<void>;
+  /** Once in each `up`, and in each spare. */
+  configure(context: CheckoutContext, all: PlannedInstall[]): Promise<void>;
+  /** Before an install that is not current. */
+  prepare(task: Checkout, all: PlannedInstall[]): Promise<void>;
   /** Changes to the step that is about to run. */
-  step(task: TaskRecord, install: PlannedInstall, isAhead: boolean): Partial<StepCommand>;
-  finish(task: TaskRecord, all: PlannedInstall[]): void;
+  step(task: Checkout, install: PlannedInstall): Partial<StepCommand>;
+  finish(task: Checkout, all: PlannedInstall[]): void;
 }
 
-export class UnfitInstall extends Error {}
+/** An install that cannot be made ahead of time. Its message says why, and follows the word "because". */
+export class UnfitInstall extends Error {
+  constructor(
+    why: string,
+    readonly remedy: string,
+    /** `port` is a placeholder with which it might fit. */
+    readonly details: { isFailure?: boolean; port?: number } = {},
+  ) {
+    super(why);
+  }
+}

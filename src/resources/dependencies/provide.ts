@@ -3,14 +3,14 @@ import { keptOutputs, presentAmong } from '../../steps/outputs.js';
 import { forgetOthers, idsOf, isCurrent, measure, resultOf, runStep } from '../../steps/step.js';
 import { without } from '../../system/environment.js';
 import { entryAt } from '../../system/files.js';
-import { hash, randomId } from '../../system/hash.js';
+import { randomId } from '../../system/hash.js';
 import { trackedFiles } from '../../task/git-index.js';
-import type { StepResult, TaskRecord } from '../../task/record.js';
+import type { Checkout, StepResult } from '../../task/record.js';
 import type { UpContext } from '../../task/resource.js';
 import { isShellState } from '../../task/shell-state.js';
 import { saveTask } from '../../task/tasks.js';
 import { valuesOf } from '../../task/values.js';
-import type { InstallHooks, PlannedInstall } from './ecosystem.js';
+import type { InstallHooks, ListTracked, PlannedInstall } from './ecosystem.js';
 import { ecosystems, storeOf, storeVariables } from './ecosystems/index.js';
 import { acceptOutputs, birthOf, digestOf, installFiles } from './files.js';
 import { installsOf } from './install.js';
@@ -18,10 +18,10 @@ import { installsOf } from './install.js';
 /** Runs each install that is behind what it is made from. */
 export async function installDependencies(context: UpContext): Promise<void> {
   const { task } = context;
-  const all = await plan(task);
+  const all = await planInstalls(task, (pathspecs) => trackedFiles(task, pathspecs));
   const ids = all.map(({ id }) => id);
   forgetOthers(task.steps.install, ids);
-  const hooks = await Promise.all(ecosystems.flatMap((ecosystem) => ecosystem.hooks?.() ?? []));
+  const hooks = await loadHooks();
   for (const { configure } of hooks) await configure(context, all);
   const resultsOf = (some: string[]): StepResult[] => some.flatMap((id) => task.steps.install[id] ?? []);
   for (const [index, install] of all.entries()) {
@@ -29,9 +29,11 @@ export async function installDependencies(context: UpContext): Promise<void> {
   }
 }
 
-function plan(task: TaskRecord): Promise<PlannedInstall[]> {
+export const loadHooks = (): Promise<InstallHooks[]> =>
+  Promise.all(ecosystems.flatMap((ecosystem) => ecosystem.hooks?.() ?? []));
+
+export function planInstalls(task: Checkout, listTracked: ListTracked): Promise<PlannedInstall[]> {
   const { path } = task.worktree;
-  const listTracked = (pathspecs: string[]) => trackedFiles(task, pathspecs);
   const all = installsOf(task);
   const ids = idsOf(all.map(({ cwd }) => cwd));
   return Promise.all(
@@ -55,21 +57,20 @@ async function provide(context: UpContext, install: PlannedInstall, { all, hooks
   const isSame = await isCurrent(task, done, before);
   if (isSame && done?.birth === birthOf(path, done?.outputs)) return false;
 
-  const ahead = install === all[0] && install.cwd === '.' && !install.inputs ? context.spare?.install : undefined;
-  const isAhead = ahead !== undefined && hash(ahead.contents) === before.key.files;
-  for (const { prepare } of hooks) await prepare(task, all, isAhead);
+  const isAhead = context.spare?.installs.some(({ id, contents }) => id === install.id && contents === before.key.files);
+  for (const { prepare } of hooks) await prepare(task, all);
   const hasPackages =
     !isAhead && [...install.files.outputs, ...(install.outputs ?? [])].some((output) => entryAt(join(path, output)));
   const lostLinks = hasPackages && (await (await import('./sharing.js')).unshare(context, install, all, 'before'));
-  const runs = isAhead ? ahead.isPending : !isSame || lostLinks;
+  const runs = !isAhead && (!isSame || lostLinks);
   if (runs) {
     delete results[install.id];
     // An install that is killed must not pass for the one before it, even if its inputs are then put back.
     if (done) saveTask(task);
     const { name, run, cwd } = install;
-    const changes = hooks.map(({ step }) => step(task, install, isAhead));
+    const changes = hooks.map(({ step }) => step(task, install));
     await runStep(context, Object.assign({ kind: 'install', name, run, cwd }, ...changes));
-    if (!isAhead) await (await import('./sharing.js')).unshare(context, install, all, 'after');
+    await (await import('./sharing.js')).unshare(context, install, all, 'after');
   }
   for (const { finish } of hooks) finish(task, all);
 
@@ -85,7 +86,7 @@ async function provide(context: UpContext, install: PlannedInstall, { all, hooks
   return runs;
 }
 
-async function measureInstall(task: TaskRecord, install: PlannedInstall): Promise<StepResult> {
+export async function measureInstall(task: Checkout, install: PlannedInstall): Promise<StepResult> {
   const { env, container } = task.profile;
   const [files, store] = [install.files.inputs, storeOf(task, valuesOf(task))];
   const result = resultOf(await measure(task, install.name, install), {

@@ -11,7 +11,7 @@ export const dependencies: Resource = {
       leadsTo: 'packages',
       async run(context) {
         // The code loads while git is busy.
-        const runner = context.isNew && !context.spare?.install && import('../../steps/run.js');
+        const runner = context.isNew && !context.spare?.installs.length && import('../../steps/run.js');
         const [{ installDependencies }] = await settleAll([
           import('./provide.js'),
           context.reached('files'),

@@ -35,6 +35,7 @@ export const node: Ecosystem = {
     // The install script of a dependency is likely to read a `*.config.*` at the top.
     farReaching:
       /(^|\/)(package\.json|pnpm-workspace\.yaml|\.(npmrc|yarnrc|pnpmfile|nvmrc|node-version)[^/]*|bunfig\.toml|[^/]+\.(patch|prisma|tgz))$|^[^/]+\.config\.\w+$/,
+    buildCaches: /(^|\/)(\.turbo|\.nx|node_modules\/\.cache)(?=\/)/,
     linked: /(^|\/)node_modules(\/|$)/,
     commands: /\/\.bin\//,
     // The global virtual store of pnpm or bun.
@@ -64,7 +65,8 @@ export const node: Ecosystem = {
   ahead: {
     settings: /^(p?npm_config_(?!user_agent)|yarn_|bun_)/i,
     toolFiles: managers.toolFiles,
-    install: async (...args) => (await import('./install-ahead.js')).installAhead(...args),
+    commands: /^(pnpm (i|install)|npm (ci|i|install)|bun (ci|i|install)|yarn( install)?)( --(?!global|prefix|dir|cwd)[\w.=-]+| (--filter|-F|--workspace|-w)[ =][\w@./*-]+)*$/,
+    inspect: async (...args) => (await import('./ahead.js')).inspectInstall(...args),
   },
 };
 

@@ -110,12 +110,17 @@ export function withoutOtherScripts(text: string): unknown {
   // The install will say what is wrong with it.
   if (!manifest) return text;
   const { scripts = {}, ...rest } = manifest;
+  return [rest, reachedByInstall(scripts)];
+}
+
+/** The names and commands of a project's install scripts, and of the scripts that those name. */
+export function reachedByInstall(scripts: Record<string, string>): [string, string][] {
   const all = Object.keys(scripts);
   const reached = new Set(all.filter((name) => installScript.exec(name)?.[0] === name));
   for (const name of reached) {
     for (const other of all) if (scripts[name]?.includes(other)) reached.add(other);
   }
-  return [rest, [...reached].map((name) => [name, scripts[name]])];
+  return [...reached].map((name) => [name, scripts[name] ?? '']);
 }
 
 /** The store that pnpm uses for this checkout on the machine, or would use if it were installed. */

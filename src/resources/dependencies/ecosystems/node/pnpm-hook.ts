@@ -15,12 +15,10 @@ const settings = {
   sideEffectsCacheWrite: false,
 };
 
-export const pnpmArguments = Object.entries(settings).map(([name, value]) => `--config.${name}=${value}`);
-
 export const pnpmHookOf = (checkout: string): string | undefined => inLinkedGitDir(checkout, 'isolate-pnpmfile.cjs');
 
 /** The hook takes the place of a user's own global pnpmfile, so only a project that needs it gets one. */
-export function needsPnpmHook(checkout: string, installInputs: string[]): boolean {
+function needsPnpmHook(checkout: string, installInputs: string[]): boolean {
   const sharing = /(packageImportMethod\W+(auto|hardlink)|(enableGlobalVirtualStore|sideEffectsCache)\W+true)\b/;
   return installInputs.some(
     (path) => basename(path) === 'pnpm-workspace.yaml' && sharing.test(readLine(join(checkout, path)) ?? ''),

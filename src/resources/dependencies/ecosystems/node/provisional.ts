@@ -1,21 +1,13 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { entryAt, ifPresent, isWithin } from '../../../../system/files.js';
+import { ifPresent, isWithin } from '../../../../system/files.js';
 
 /**
- * An install from a spare is provisional until a task has accepted it. A package manager would call it up to
- * date with its scripts unrun, so the mark travels in the install itself, and lists the folders that it made.
+ * Earlier versions held a spare's scripts back, and left this mark in a task until they had run. A package manager
+ * would call such an install up to date. The mark lists the folders that it made.
  */
 const markOf = (checkout: string): string => join(checkout, 'node_modules', '.isolate-provisional');
-
-export function markProvisional(checkout: string, folders: string[]): void {
-  if (entryAt(join(checkout, 'node_modules'))) writeFileSync(markOf(checkout), folders.join('\0'));
-}
-
-export function acceptInstall(checkout: string): void {
-  rmSync(markOf(checkout), { force: true });
-}
 
 /** Makes room for an install from nothing. */
 export async function discardProvisional(checkout: string): Promise<void> {
