@@ -76,7 +76,7 @@ export async function prepare(preparation: Preparation): Promise<Prepared> {
   const all = await planInstalls(checkout, listTracked).catch(() => undefined);
   if (!all) return { installs: [], submodules, unprepared: [] };
   const { fitting, unprepared } = choose(all, leftOut);
-  const hasSetup = unprepared.length === 0 && checkout.profile.setup.some(({ outputs }) => outputs);
+  const hasSetup = unprepared.length === 0 && checkout.profile.setup.length > 0;
   if (fitting.length === 0 && !hasSetup) return { installs: [], submodules, unprepared };
 
   const stamps = stampsOf(preparation);

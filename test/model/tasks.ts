@@ -84,9 +84,7 @@ const create = operation('up, new', {
     expect(stepsIn(path), 'Ready means ready').toContain('setup');
     if (start === template) expect(stepsIn(path), 'It feels instant: there was a template').not.toContain('migrate');
     const hadSpare = start === spare && start === model.main.head;
-    // In a project with a submodule, a spare holds only the files.
-    if (hadSpare && !portrait.libraryHead)
-      expect(stepsIn(path), 'It feels instant: there was a spare').toEqual(['setup']);
+    if (hadSpare) expect(stepsIn(path), 'It feels instant: there was a spare').toEqual(['setup']);
     model.cached = { template: start, spare: undefined };
     return hadSpare ? 'after warm' : ownsBranch ? undefined : 'on an old branch';
   },

@@ -150,7 +150,7 @@ test('beside a spare, husky works in a task, a removed dependency is gone, and a
   await warm();
   const { path, steps } = await up('tracks');
   expect([steps, read(path, 'local.json'), await status(path)]).toEqual([
-    ['checkout', 'install scripts'],
+    ['checkout'],
     'tracked',
     '',
   ]);

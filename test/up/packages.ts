@@ -10,6 +10,7 @@ const folders = {
   pnpm11: async () => [await toolBin({ pnpm: '11.29.2' }), dirname(await condaProgram('nodejs=24', 'node'))],
   pnpm12: async () => [await toolBin('pnpm12')],
   bun: async () => [await toolBin('bun')],
+  yarn1: async () => [await toolBin('yarn')],
   yarn4: async () => [await toolBin({ '@yarnpkg/cli-dist': '4.19.0' })],
   uv: async () => [dirname(await condaProgram('uv'))],
 };

@@ -38,7 +38,7 @@ export function wouldNotice(install: SpareInstall, change: Change): boolean {
   const { path } = change;
   if (copiesSource || commands.includes(path) || isFarReaching(cwd, path)) return true;
   // The path may be that of a submodule, with files under it.
-  if (reads.files.some((file) => file === path || file.startsWith(`${path}/`))) return true;
+  if ([...reads.files, ...reads.folders].some((file) => file === path || file.startsWith(`${path}/`))) return true;
   if (made.some((other) => `${path}/`.startsWith(`${other}/`) || other.startsWith(`${path}/`))) return true;
   return reads.hasScripts && (!reads.isComplete || (change.status !== 'M' && mayHaveLookedFor(cwd, reads, change)));
 }
