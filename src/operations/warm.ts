@@ -1,11 +1,11 @@
 import { Progress } from '../progress.js';
-import { poolLock } from '../spares/pool.js';
+import { discard as discardSpare, poolLock } from '../spares/pool.js';
 import { fill, nextTask, openMain } from '../spares/refill.js';
 import { sparesWanted } from '../spares/spec.js';
 import { withLock } from '../task/locks.js';
 import { taskNamed } from '../task/open.js';
 import type { KnownRepo } from '../task/repo.js';
-import { describeSpares, isDatabaseSpecFor } from '../task/spares.js';
+import { describeSpares, isDatabaseSpecFor, readSpares, spellUnprepared } from '../task/spares.js';
 import type { Options, Spares } from '../types.js';
 import { emptyTrash } from '../workspace/trash.js';
 import { down } from './down.js';
@@ -22,7 +22,14 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
   const needsTemplates = !isDatabaseSpecFor(repo.id, commit) || taskNamed(repo, templateTaskOf(repo));
   if (sparesWanted(profile, progress) === 0) progress.notice('Spares are turned off, so none were made.');
   else if (isCached && profile.postgres.server !== 'task' && needsTemplates) await buildTemplates(repo, options);
-  await withLock(poolLock(repo.id), () => fill(repo, progress));
+  await withLock(poolLock(repo.id), async () => {
+    // The cause may have been mended since.
+    for (const spare of readSpares(repo.id))
+      if (spare.kind === 'checkout' && spare.hasFailed) await discardSpare(repo, spare, progress);
+    await fill(repo, progress);
+  });
+  for (const spare of readSpares(repo.id))
+    if (spare.kind === 'checkout') for (const part of spare.unprepared) progress.notice(spellUnprepared(part));
   await emptyTrash();
   return { spares: describeSpares([repo.id]), notices: progress.notices };
 }

@@ -76,7 +76,14 @@ async function tryToMake(request: SpareRequest, { port, leftOut, hasFailed }: At
   const folder = join(parent, `.spare-${id}`);
   const unfinished = { id, createdAt: new Date().toISOString(), isReady: false, bytes: 0 };
   const place = { folder, fromGitDir: relative(repo.gitDir, folder), commit, key: keyOf(repo, spec, taskPath) };
-  const spare: SpareCheckout = { kind: 'checkout', ...unfinished, ...place, installs: [], submodules: [], unprepared: [] };
+  const spare: SpareCheckout = {
+    kind: 'checkout',
+    ...unfinished,
+    ...place,
+    installs: [],
+    submodules: [],
+    unprepared: [],
+  };
   saveSpare(repo.id, spare);
 
   const checkout = placeholderCheckout(spec, { id: checkoutIdOf(spare), path: folder, port });

@@ -1,15 +1,14 @@
 import { dirname } from 'node:path';
 import { codeOf, messageOf } from '../errors.js';
 import type { Progress } from '../progress.js';
-import { hasSameValues } from '../resources/dependencies/reads.js';
-import { environmentFor } from '../resources/env/inherited.js';
 import { entryAt } from '../system/files.js';
 import { ifUnlocked } from '../task/locks.js';
 import { isInPlace, type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../task/repo.js';
 import { forgetSpare, isFresh, readDatabaseSpec, readSpares, type Spare, saveDatabaseSpec } from '../task/spares.js';
-import { canReach, isPlainRepo } from './claim-checkout.js';
+import { isPlainRepo } from './claim-checkout.js';
+import { isUpToDate } from './fit.js';
 import { discardCheckout, makeCheckout, type SpareRequest } from './make-checkout.js';
-import { keyOf, spareCheckout } from './spec.js';
+import { keyOf } from './spec.js';
 
 /** Held by whoever makes or discards the spares of a repository. One that is not ready then has no other maker. */
 export const poolLock = (repoId: string): string => repoFolder(repoId, 'stock.lock');
@@ -18,7 +17,7 @@ const loadDatabases = () => import('../resources/databases/spares.js');
 
 /** Discards what no task could use, and makes spares until there are `count` of each kind. */
 export async function refillPool(request: SpareRequest, count: number): Promise<void> {
-  const { repo, spec, taskPath, commit, progress } = request;
+  const { repo, spec, taskPath, progress } = request;
   const key = keyOf(repo, spec, taskPath);
   // A task with a container installs inside it.
   const checkouts = isPlainRepo(repo) && !spec.profile.container ? count : 0;
@@ -30,9 +29,7 @@ export async function refillPool(request: SpareRequest, count: number): Promise<
     for (const spare of readSpares(repo.id)) {
       const fits =
         spare.kind === 'checkout'
-          ? spare.key === key &&
-            hasSameValues(spare, () => environmentFor(spareCheckout(spec, taskPath))) &&
-            (await canReach(repo, spare, commit))
+          ? spare.key === key && (await isUpToDate(request, spare))
           : JSON.stringify(spare.spec) === JSON.stringify(wanted);
       if (fits && isFresh(spare) && missing[spare.kind] > 0) missing[spare.kind]--;
       else await discard(repo, spare, progress);

@@ -13,7 +13,6 @@ import { provideFence } from '../resources/fence/provide.js';
 import { fence } from '../resources/fence/resource.js';
 import { readRules, saveRules } from '../resources/fence/rules.js';
 import { readStops } from '../resources/fence/stops.js';
-import { runSetupAhead } from '../resources/setup/ahead.js';
 import { entryAt } from '../system/files.js';
 import { fields, git } from '../system/git.js';
 import { redact } from '../system/secrets.js';
@@ -76,8 +75,7 @@ export async function prepare(preparation: Preparation): Promise<Prepared> {
   const all = await planInstalls(checkout, listTracked).catch(() => undefined);
   if (!all) return { installs: [], submodules, unprepared: [] };
   const { fitting, unprepared } = choose(all, leftOut);
-  const hasSetup = unprepared.length === 0 && checkout.profile.setup.length > 0;
-  if (fitting.length === 0 && !hasSetup) return { installs: [], submodules, unprepared };
+  if (fitting.length === 0) return { installs: [], submodules, unprepared };
 
   const stamps = stampsOf(preparation);
   const tracked = fields(await git(root, ['ls-files', '-z', '--recurse-submodules']));
@@ -98,13 +96,6 @@ export async function prepare(preparation: Preparation): Promise<Prepared> {
   const installs: SpareInstall[] = [];
   const files = { all, tracked, copies: copies.paths, stamps };
   for (const install of fitting) installs.push(await spoiling(install.name, run(preparation, context, install, files)));
-  const spoiledSetup = leftOut.filter(({ what }) => what === 'setup');
-  if (hasSetup && spoiledSetup.length < 2) {
-    const { unprepared: step, isSpoiled } = await runSetupAhead(context, listTracked);
-    const unfit = new UnfitInstall('a step changes other files than its `outputs`', 'List all that it makes there.');
-    if (isSpoiled || (await preparation.changedFile())) throw new Spoiled('setup', unfit);
-    if (step) unprepared.push(step);
-  } else if (hasSetup) unprepared.push(...spoiledSetup.slice(0, 1));
   removeCopies();
   return { installs, submodules, unprepared };
 }
@@ -195,7 +186,8 @@ async function run(
   const { reads, ...made } = await installAhead(context, install, { all, given, isLevel, check });
   const git = await gitChanges();
   const changed = await preparation.changedFile();
-  if (changed) throw new UnfitInstall(`it changes the tracked file ${changed}`, 'Commit that as the install leaves it.');
+  if (changed)
+    throw new UnfitInstall(`it changes the tracked file ${changed}`, 'Commit that as the install leaves it.');
   const pipe = reads.scripted.length > 0 && included.find((path) => isPipe(join(source, path)));
   if (pipe) throw new UnfitInstall(`its scripts may read ${pipe}, a named pipe`, 'Move them to a `setup` step.');
 

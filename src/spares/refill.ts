@@ -1,7 +1,6 @@
 import { earlyValues, expand } from '../profile/references.js';
 import { Progress } from '../progress.js';
 import { includedFiles } from '../resources/env/include.js';
-import { isPackageSettings, isVersionFile } from '../resources/env/tool-files.js';
 import { randomId } from '../system/hash.js';
 import { newIdentity, pathFor, type TaskIdentity } from '../task/identity.js';
 import { ifUnlocked, withLock } from '../task/locks.js';
@@ -40,11 +39,7 @@ export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
   const { profile } = spec;
   const source = await sourceCheckout(repo);
   const included = source ? await includedFiles(source, profile) : [];
-  // A task checks a spare's install against the settings at its top, and would not notice a change to these.
-  const mayInstall = !included.some(
-    (path) => isVersionFile(path) || (isPackageSettings(path) && /\/(?!config$)/.test(path)),
-  );
-  const request = { repo, spec, taskPath: pathFor(spec), commit, source, included, mayInstall, progress };
+  const request = { repo, spec, taskPath: pathFor(spec), commit, source, included, progress };
   await refillPool(request, sparesWanted(profile));
 }
 

@@ -47,7 +47,8 @@ export async function createScratchGit(repo: Repo, checkout: Checkout, commit: s
   fs.writeFileSync(join(path, '.git'), `gitdir: ${scratchAdmin(checkout)}\n`);
 
   const hooks = await askGit(path, ['config', '--type=path', 'core.hooksPath']);
-  if (hooks && !isWithin(path, resolve(path, hooks))) await git(path, ['config', 'core.hooksPath', join(scratch, 'hooks')]);
+  if (hooks && !isWithin(path, resolve(path, hooks)))
+    await git(path, ['config', 'core.hooksPath', join(scratch, 'hooks')]);
 }
 
 interface GitState {
@@ -61,7 +62,10 @@ async function stateOf(scratch: string): Promise<GitState> {
   const list = ['config', '--file', join(scratch, 'config'), '-z', '--list'];
   const files = filesIn(scratch).map((name) => {
     const stats = fs.lstatSync(join(scratch, name));
-    return [name, { stats, bytes: stats.isFile() ? fs.readFileSync(join(scratch, name)) : Buffer.alloc(1, 255) }] as const;
+    return [
+      name,
+      { stats, bytes: stats.isFile() ? fs.readFileSync(join(scratch, name)) : Buffer.alloc(1, 255) },
+    ] as const;
   });
   const refs = fs.readdirSync(join(scratch, 'refs'), { recursive: true, encoding: 'utf8' }).map((ref) => `refs/${ref}`);
   const own = ['HEAD', 'config.worktree', 'modules'].map((name) => join(adminName, name));
@@ -91,7 +95,9 @@ export async function watchGit(repo: Repo, checkout: Checkout): Promise<() => Pr
     // Setting it to the value that it has leaves no difference, and the repository may yet lose that value.
     const isSetAgain = (entry: string): boolean =>
       configChange() !== configAt && entry.startsWith('core.hookspath\n') && entry !== ownHooks;
-    const settings = after.settings.filter((entry) => !before.settings.includes(entry) || isSetAgain(entry)).map(pairOf);
+    const settings = after.settings
+      .filter((entry) => !before.settings.includes(entry) || isSetAgain(entry))
+      .map(pairOf);
     const keys = after.settings.map((entry) => pairOf(entry)[0]);
     const isLost = before.settings.some((entry) => !keys.includes(pairOf(entry)[0]));
     if (isLost || settings.some(([key]) => keys.indexOf(key) !== keys.lastIndexOf(key))) throw unfit("git's settings");

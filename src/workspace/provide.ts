@@ -11,7 +11,9 @@ import { settleEdits } from './keep-edits.js';
 type Claim = (context: TaskContext, staging: string, admin: string) => Promise<SpareCheckout | undefined>;
 
 const makesHooks = ({ installs }: SpareCheckout): boolean =>
-  installs.some(({ git: { settings }, made }) => made.some((path) => isWithin(path, settings['core.hookspath'] ?? '/')));
+  installs.some(({ git: { settings }, made }) =>
+    made.some((path) => isWithin(path, settings['core.hookspath'] ?? '/')),
+  );
 
 /** The folder's part in one `up`. */
 export function workspaceProvisions(context: UpContext, claim: Claim): Provision[] {

@@ -95,50 +95,53 @@ const managers = [
   ['bun', 'bun', {}],
 ].filter(([, tool]) => !needsConda(tool) || process.env.CI || findProgram('micromamba'));
 
-test.each(managers)('%s: a spare holds a workspace with its own scripts, as a task makes it', async (_, tool, files) => {
-  const { box, main, manager } = await packedProject(
-    tool,
-    {
-      '.gitignore': 'node_modules\n.env*\n.yarn\n.pnp.*\ndist\n.hooks\n.npmrc\n',
-      'package.json': {
-        ...{ private: true, workspaces: ['ui'], dependencies: tarball('greet') },
-        scripts: { postinstall: 'sh generate.sh', hello: 'greet you' },
+test.each(managers)(
+  '%s: a spare holds a workspace with its own scripts, as a task makes it',
+  async (_, tool, files) => {
+    const { box, main, manager } = await packedProject(
+      tool,
+      {
+        '.gitignore': 'node_modules\n.env*\n.yarn\n.pnp.*\ndist\n.hooks\n.npmrc\n',
+        'package.json': {
+          ...{ private: true, workspaces: ['ui'], dependencies: tarball('greet') },
+          scripts: { postinstall: 'sh generate.sh', hello: 'greet you' },
+        },
+        'ui/package.json': { name: 'ui', version: '1.0.0' },
+        'isolation.yaml': { worktree: { base: 'head' } },
+        'generate.sh': generate,
+        'schema.txt': 'first\n',
+        'src/app.js': '',
+        ...files,
       },
-      'ui/package.json': { name: 'ui', version: '1.0.0' },
-      'isolation.yaml': { worktree: { base: 'head' } },
-      'generate.sh': generate,
-      'schema.txt': 'first\n',
-      'src/app.js': '',
-      ...files,
-    },
-    [],
-    { postinstall: 'pwd > built-in' },
-  );
-  box.env.YARN_ENABLE_IMMUTABLE_INSTALLS = 'false';
-  write(main, { '.env': 'API_KEY=key\n', '.npmrc': 'fund=false\n', 'ui/.npmrc': 'fund=false\n' });
-  await manager(main, 'install');
-  await box.commit(main);
-  await box.git(main, 'config', '--unset', 'core.hooksPath');
-  const spares = { ISOLATE_SPARES: '1' };
-  expect((await box.json(main, ['warm'], { env: spares })).notices).toEqual([]);
-  expect(read(main, '.git/config')).not.toContain('hooksPath');
-  await box.commit(main, { 'src/app.js': 'newer', 'src/new.js': '' });
+      [],
+      { postinstall: 'pwd > built-in' },
+    );
+    box.env.YARN_ENABLE_IMMUTABLE_INSTALLS = 'false';
+    write(main, { '.env': 'API_KEY=key\n', '.npmrc': 'fund=false\n', 'ui/.npmrc': 'fund=false\n' });
+    await manager(main, 'install');
+    await box.commit(main);
+    await box.git(main, 'config', '--unset', 'core.hooksPath');
+    const spares = { ISOLATE_SPARES: '1' };
+    expect((await box.json(main, ['warm'], { env: spares })).notices).toEqual([]);
+    expect(read(main, '.git/config')).not.toContain('hooksPath');
+    await box.commit(main, { 'src/app.js': 'newer', 'src/new.js': '' });
 
-  const spared = await upWithSteps(box, main, 'task-b', spares);
-  await box.json(main, ['shutdown']);
-  expect([spared.steps, spared.notices]).toEqual([['checkout'], []]);
-  expect(await box.git(main, 'config', 'core.hooksPath')).toBe('.hooks');
-  const seen = await portrait(box, spared);
-  expect(seen).toEqual(await portrait(box, await upWithSteps(box, main, 'task-a')));
-  expect(read(spared.path, 'dist/client.txt')).toBe(`first\n${spared.path}\nAPI_KEY=key\n`);
+    const spared = await upWithSteps(box, main, 'task-b', spares);
+    await box.json(main, ['shutdown']);
+    expect([spared.steps, spared.notices]).toEqual([['checkout'], []]);
+    expect(await box.git(main, 'config', 'core.hooksPath')).toBe('.hooks');
+    const seen = await portrait(box, spared);
+    expect(seen).toEqual(await portrait(box, await upWithSteps(box, main, 'task-a')));
+    expect(read(spared.path, 'dist/client.txt')).toBe(`first\n${spared.path}\nAPI_KEY=key\n`);
 
-  const madeAt = () => fs.statSync(join(spared.path, 'dist/client.txt')).mtimeMs;
-  const before = madeAt();
-  const { stdout } = await box.isolate(spared.path, ['exec', '--', tool.replace(/\d+$/, ''), 'run', 'hello']);
-  expect([stdout, madeAt()]).toEqual([expect.stringMatching(/^greet you$/m), before]);
-  await box.json(main, ['down', 'task-b']);
-  expect((await box.json(main, ['recover'])).saved).toEqual([]);
-});
+    const madeAt = () => fs.statSync(join(spared.path, 'dist/client.txt')).mtimeMs;
+    const before = madeAt();
+    const { stdout } = await box.isolate(spared.path, ['exec', '--', tool.replace(/\d+$/, ''), 'run', 'hello']);
+    expect([stdout, madeAt()]).toEqual([expect.stringMatching(/^greet you$/m), before]);
+    await box.json(main, ['down', 'task-b']);
+    expect((await box.json(main, ['recover'])).saved).toEqual([]);
+  },
+);
 
 test('submodules come with the spare, and one that has moved costs only the installs that read it', async () => {
   const { box, main, up, warm, publish } = await project('pnpm12', {
@@ -149,6 +152,7 @@ test('submodules come with the spare, and one that has moved costs only the inst
   await box.git(main, 'submodule', 'add', '--quiet', join(box.root, 'library'), 'vendor/unread');
   await box.git(join(main, 'read'), 'submodule', 'add', '--quiet', join(box.root, 'library'), 'inner');
   await box.commit(join(main, 'read'));
+  await box.git(join(main, 'read'), 'push', '--quiet', 'origin', 'HEAD:refs/heads/nested');
   await publish();
   async function upAfter(name, submodule) {
     await quiet(box).then(warm);

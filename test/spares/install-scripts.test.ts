@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import { expect, test } from 'vitest';
+import { placeholderPorts } from '../../src/steps/placeholders.js';
 import { quiet } from '../support/background.js';
 import { exists, read, write } from '../support/sandbox.js';
 import { packedProject, tarball } from '../up/packages.js';
-import { placeholderPorts } from '../../src/steps/placeholders.js';
 import { upWithSteps } from './support.js';
 
 test("a spare is not used where a dependency's script would have seen other files or variables, and is otherwise", async () => {
@@ -87,7 +87,8 @@ test("a placeholder's number in a package is no find, a commit in one is, and gi
   expect([later.installs, read(later.path, 'node_modules/made')]).toEqual([true, 'Later\n']);
 
   const hook = `${main}/.git/hooks/pre-push`;
-  const install = 'hook=$(git rev-parse --git-path hooks)/pre-push; test -e $hook && mv $hook $hook.old; echo "# $PWD" > $hook';
+  const install =
+    'hook=$(git rev-parse --git-path hooks)/pre-push; test -e $hook && mv $hook $hook.old; echo "# $PWD" > $hook';
   const hooked = await upWith(install, () => expect(exists(hook)).toBe(false));
   expect([hooked.installs, read(hook)]).toEqual([false, `# ${hooked.path}\n`]);
   // The script keeps a hook of the user's, which the spare never saw.

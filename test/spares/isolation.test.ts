@@ -149,11 +149,7 @@ test('beside a spare, husky works in a task, a removed dependency is gone, and a
 
   await warm();
   const { path, steps } = await up('tracks');
-  expect([steps, read(path, 'local.json'), await status(path)]).toEqual([
-    ['checkout'],
-    'tracked',
-    '',
-  ]);
+  expect([steps, read(path, 'local.json'), await status(path)]).toEqual([['checkout'], 'tracked', '']);
   const commit = await box.run(path, 'git', ['commit', '--allow-empty', '--message', 'Try']);
   expect([commit.exitCode, commit.stderr]).toEqual([1, expect.stringContaining(`refused in ${path}`)]);
 

@@ -57,7 +57,9 @@ async function provide(context: UpContext, install: PlannedInstall, { all, hooks
   const isSame = await isCurrent(task, done, before);
   if (isSame && done?.birth === birthOf(path, done?.outputs)) return false;
 
-  const isAhead = context.spare?.installs.some(({ id, contents }) => id === install.id && contents === before.key.files);
+  const isAhead = context.spare?.installs.some(
+    ({ id, contents }) => id === install.id && contents === before.key.files,
+  );
   for (const { prepare } of hooks) await prepare(task, all);
   const hasPackages =
     !isAhead && [...install.files.outputs, ...(install.outputs ?? [])].some((output) => entryAt(join(path, output)));

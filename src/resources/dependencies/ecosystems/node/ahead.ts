@@ -22,7 +22,9 @@ export async function inspectInstall({ worktree }: Checkout, run: AheadRun): Pro
   const isLockfile = (path: string): boolean => lockfileNames.includes(basename(path));
   const lockfiles = install.files.inputs.filter((path) => isLockfile(path) && entryAt(join(worktree.path, path)));
   const manifests = read.filter((path) => basename(path) === 'package.json');
-  const copiesSource = (lockfiles.length > 0 ? lockfiles : manifests).some((path) => folderDependency.test(textOf(path)));
+  const copiesSource = (lockfiles.length > 0 ? lockfiles : manifests).some((path) =>
+    folderDependency.test(textOf(path)),
+  );
   const commands = manifests.flatMap((file) => programsIn(file, textOf(file)));
 
   const runsScripts = !/ --ignore-scripts\b(?!=false)/.test(install.run);

@@ -65,7 +65,8 @@ export const node: Ecosystem = {
   ahead: {
     settings: /^(p?npm_config_(?!user_agent)|yarn_|bun_)/i,
     toolFiles: managers.toolFiles,
-    commands: /^(pnpm (i|install)|npm (ci|i|install)|bun (ci|i|install)|yarn( install)?)( --(?!global|prefix|dir|cwd)[\w.=-]+| (--filter|-F|--workspace|-w)[ =][\w@./*-]+)*$/,
+    commands:
+      /^(pnpm (i|install)|npm (ci|i|install)|bun (ci|i|install)|yarn( install)?)( --(?!global|prefix|dir|cwd)[\w.=-]+| (--filter|-F|--workspace|-w)[ =][\w@./*-]+)*$/,
     inspect: async (...args) => (await import('./ahead.js')).inspectInstall(...args),
   },
 };
