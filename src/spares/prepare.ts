@@ -13,6 +13,7 @@ import { provideFence } from '../resources/fence/provide.js';
 import { fence } from '../resources/fence/resource.js';
 import { readRules, saveRules } from '../resources/fence/rules.js';
 import { readStops } from '../resources/fence/stops.js';
+import { runSetupAhead } from '../resources/setup/ahead.js';
 import { entryAt } from '../system/files.js';
 import { fields, git } from '../system/git.js';
 import { redact } from '../system/secrets.js';
@@ -75,7 +76,8 @@ export async function prepare(preparation: Preparation): Promise<Prepared> {
   const all = await planInstalls(checkout, listTracked).catch(() => undefined);
   if (!all) return { installs: [], submodules, unprepared: [] };
   const { fitting, unprepared } = choose(all, leftOut);
-  if (fitting.length === 0) return { installs: [], submodules, unprepared };
+  const hasSetup = unprepared.length === 0 && checkout.profile.setup.length > 0;
+  if (fitting.length === 0 && !hasSetup) return { installs: [], submodules, unprepared };
 
   const stamps = stampsOf(preparation);
   const tracked = fields(await git(root, ['ls-files', '-z', '--recurse-submodules']));
@@ -96,6 +98,13 @@ export async function prepare(preparation: Preparation): Promise<Prepared> {
   const installs: SpareInstall[] = [];
   const files = { all, tracked, copies: copies.paths, stamps };
   for (const install of fitting) installs.push(await spoiling(install.name, run(preparation, context, install, files)));
+  const spoiledSetup = leftOut.filter(({ what }) => what === 'setup');
+  if (hasSetup && spoiledSetup.length < 2) {
+    const { unprepared: step, isSpoiled } = await runSetupAhead(context, listTracked);
+    const unfit = new UnfitInstall('a step changes other files than its `outputs`', 'List all that it makes there.');
+    if (isSpoiled || (await preparation.changedFile())) throw new Spoiled('setup', unfit);
+    if (step) unprepared.push(step);
+  } else if (hasSetup) unprepared.push(...spoiledSetup.slice(0, 1));
   removeCopies();
   return { installs, submodules, unprepared };
 }
