@@ -1,6 +1,7 @@
 import { describeNow } from '../lifecycle/inspect.js';
 import { stopResources, wake, withResources } from '../lifecycle/registry.js';
 import { toStart } from '../profile/processes.js';
+import type { Profile } from '../profile/schema.js';
 import { serverPids } from '../resources/servers/inspect.js';
 import { checkNames, chooseServers, holding, openProcesses, serve, stopServers } from '../resources/servers/serve.js';
 import { stopStale } from '../resources/servers/stale.js';
@@ -53,8 +54,11 @@ async function withRunning({ task }: TaskContext): Promise<string[]> {
 async function applyProcessEdits({ repo, task, progress }: TaskContext): Promise<void> {
   const { profileFor } = await import('../task/profile.js');
   const { profile, hostEnv } = await profileFor(repo, task);
-  if (JSON.stringify(profile) === JSON.stringify(task.profile)) return;
-  if (JSON.stringify({ ...profile, processes: task.profile.processes }) === JSON.stringify(task.profile)) {
+  // The number of spares means nothing to a task that exists.
+  const isSame = (other: Profile): boolean =>
+    JSON.stringify({ ...other, spares: undefined }) === JSON.stringify({ ...task.profile, spares: undefined });
+  if (isSame(profile)) return;
+  if (isSame({ ...profile, processes: task.profile.processes })) {
     Object.assign(task, { profile, hostEnv: { ...hostEnv, ...task.hostEnv } });
     saveTask(task);
     await (await import('../resources/fence/provide.js')).writeRules({ repo, task, progress });

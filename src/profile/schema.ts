@@ -155,8 +155,8 @@ export const profileSchema = z.strictObject({
     z.strictObject({ accept: about('Findings that are no fault, as `doctor` names them.', list(text)) }),
   ),
   spares: about(
-    'How many checkouts and sets of databases to prepare ahead of time.',
-    z.prefault(z.int().check(z.gte(0, 'must be from 0 to 9'), z.lte(9, 'must be from 0 to 9')), 1),
+    'How many checkouts and sets of databases to prepare ahead of time. Default: 1 to 5, by the recent demand.',
+    z.optional(z.int().check(z.gte(0, 'must be from 0 to 9'), z.lte(9, 'must be from 0 to 9'))),
   ),
 });
 

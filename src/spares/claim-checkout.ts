@@ -4,7 +4,7 @@ import { includedFiles } from '../resources/env/include.js';
 import { relocate } from '../steps/placeholders.js';
 import { entryAt, isWithin } from '../system/files.js';
 import { copyIndex } from '../task/git-index.js';
-import { withLock } from '../task/locks.js';
+import { ifUnlocked, withLock } from '../task/locks.js';
 import { type Repo, repoFolder, sourceCheckout } from '../task/repo.js';
 import { forgetSpare, isFresh, readSpares, type SpareCheckout, saveSpare, spellUnprepared } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
@@ -14,7 +14,8 @@ import { keyOf } from './spec.js';
 import { adoptSubmodules } from './submodules.js';
 
 /** Held while a spare changes hands: to a task, or to the trash. */
-export const handoverLock = (repoId: string): string => repoFolder(repoId, 'handover.lock');
+export const handoverLock = (repoId: string, { id }: SpareCheckout): string =>
+  repoFolder(repoId, `handover-${id}.lock`);
 
 /** A task takes its sparse patterns and its own settings from the checkout that makes it, and a spare has neither. */
 export function isPlainRepo({ gitDir }: Repo): boolean {
@@ -40,24 +41,22 @@ export async function claimCheckout(
   const noteStale = (why: string): void => progress.notice(`An install in the spare was not used, because ${why}.`);
 
   let why: string | undefined;
-  for (const spare of spares.filter((spare) => spare.key === key)) {
-    const fit = await fitOf(wanted, spare);
+  /** Gives false for a spare that has gone or is of no use. */
+  async function claim(spare: SpareCheckout): Promise<SpareCheckout | false> {
+    const fit = isFresh(spare) ? await fitOf(wanted, spare) : undefined;
     why ??= fit?.why;
     // Its files alone save less than its installs would for the next task.
-    if (!fit || (fit.why && fit.installs.length === 0)) continue;
+    if (!fit || (fit.why && fit.installs.length === 0)) return false;
     const taken = { ...spare, installs: fit.installs, submodules: fit.submodules };
-    const isTaken = await withLock(handoverLock(repo.id), async () => {
-      const isMoved = take(spare, staging, admin);
-      const hasLeftovers = !isMoved || leaveBehind(spare, fit, staging);
-      if (isMoved) await adoptSubmodules(taken, { staging, admin, path });
-      if (!hasLeftovers) {
-        fs.rmSync(spare.folder, { recursive: true, force: true });
-        forgetSpare(repo.id, spare);
-        // What is there and cannot be taken is left for the next refill to delete.
-      } else if (entryAt(spare.folder)) saveSpare(repo.id, { ...spare, isReady: false });
-      return isMoved;
-    });
-    if (!isTaken) continue;
+    const isMoved = take(spare, staging, admin);
+    const hasLeftovers = !isMoved || leaveBehind(spare, fit, staging);
+    if (isMoved) await adoptSubmodules(taken, { staging, admin, path });
+    if (!hasLeftovers) {
+      fs.rmSync(spare.folder, { recursive: true, force: true });
+      forgetSpare(repo.id, spare);
+      // What is there and cannot be taken is left for the next refill to delete.
+    } else if (entryAt(spare.folder)) saveSpare(repo.id, { ...spare, isReady: false });
+    if (!isMoved) return false;
 
     const named = new Set(fit.installs.flatMap((install) => install.filesWithAbsolutePath));
     const left = [...named].filter((file) => entryAt(join(staging, file)));
@@ -66,6 +65,18 @@ export async function claimCheckout(
     for (const part of spare.unprepared) progress.notice(spellUnprepared(part));
     if (fit.why) noteStale(fit.why);
     return taken;
+  }
+
+  // Tasks that are made at once each go for a spare of their own, and wait only when no other is left.
+  const busy: SpareCheckout[] = [];
+  for (const spare of spares.filter((spare) => spare.key === key)) {
+    const taken = await ifUnlocked(handoverLock(repo.id, spare), () => claim(spare));
+    if (taken) return taken;
+    if (taken === undefined) busy.push(spare);
+  }
+  for (const spare of busy) {
+    const taken = await withLock(handoverLock(repo.id, spare), () => claim(spare));
+    if (taken) return taken;
   }
   if (why) noteStale(why);
   return undefined;

@@ -158,7 +158,7 @@ function checkRoom(folder: string): void {
 export async function discardCheckout(repo: Pick<KnownRepo, 'id' | 'gitDir'>, spare: SpareCheckout): Promise<void> {
   const folder = entryAt(dirname(spare.folder)) ? spare.folder : resolve(repo.gitDir, spare.fromGitDir);
   const trash = `${folder}-trash`;
-  await withLock(handoverLock(repo.id), async () => entryAt(folder) && fs.renameSync(folder, trash));
+  await withLock(handoverLock(repo.id, spare), async () => entryAt(folder) && fs.renameSync(folder, trash));
   await throwAway({ folders: [trash], root: dirname(trash), lock: repoLock(repo) });
   fs.rmSync(ownFilesOf(repo.id, spare), { recursive: true, force: true });
   forgetSpare(repo.id, spare);

@@ -6,6 +6,7 @@ import { ifUnlocked } from '../task/locks.js';
 import { isInPlace, type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../task/repo.js';
 import { forgetSpare, isFresh, readDatabaseSpec, readSpares, type Spare, saveDatabaseSpec } from '../task/spares.js';
 import { isPlainRepo } from './claim-checkout.js';
+import { sizeForDemand } from './demand.js';
 import { isUpToDate } from './fit.js';
 import { discardCheckout, makeCheckout, type SpareRequest } from './make-checkout.js';
 import { keyOf } from './spec.js';
@@ -15,17 +16,17 @@ export const poolLock = (repoId: string): string => repoFolder(repoId, 'stock.lo
 
 const loadDatabases = () => import('../resources/databases/spares.js');
 
-/** Discards what no task could use, and makes spares until there are `count` of each kind. */
-export async function refillPool(request: SpareRequest, count: number): Promise<void> {
+/** Discards what no task could use, and makes spares until there are `size()` of each kind. */
+export async function refillPool(request: SpareRequest, size: () => number): Promise<void> {
   const { repo, spec, taskPath, progress } = request;
   const key = keyOf(repo, spec, taskPath);
   // A task with a container installs inside it.
-  const checkouts = isPlainRepo(repo) && !spec.profile.container ? count : 0;
+  const hasCheckouts = isPlainRepo(repo) && !spec.profile.container;
 
   // Tasks take spares while we work, so the pool is counted again after each one that is made.
-  for (let round = 0; round < 4 * count + 1; round++) {
+  for (let round = 0, count = size(); round <= 4 * count; round++, count = size()) {
     const wanted = Object.keys(spec.profile.databases).length > 0 ? readDatabaseSpec(repo.id) : undefined;
-    const missing = { checkout: checkouts, databases: wanted ? count : 0 };
+    const missing = { checkout: hasCheckouts ? count : 0, databases: wanted ? count : 0 };
     for (const spare of readSpares(repo.id)) {
       const fits =
         spare.kind === 'checkout'
@@ -34,7 +35,8 @@ export async function refillPool(request: SpareRequest, count: number): Promise<
       if (fits && isFresh(spare) && missing[spare.kind] > 0) missing[spare.kind]--;
       else await discard(repo, spare, progress);
     }
-    if (wanted && missing.databases > 0) {
+    // The kinds take turns, so that the next task has one of each as soon as it can.
+    if (wanted && missing.databases > 0 && missing.databases >= missing.checkout) {
       await progress
         .step('spare databases', async () => (await loadDatabases()).makeDatabases(repo.id, wanted, progress))
         .catch((error: unknown) => {
@@ -59,15 +61,18 @@ export async function discard(repo: Pick<KnownRepo, 'id' | 'gitDir'>, spare: Spa
   }
 }
 
-/** Discards, in every repository, the spares that are too old, were never finished, or have lost their repository. */
+/** Discards, in every repository, the spares that are too old, too many, unfinished, or have lost their repository. */
 export async function sweepSpares(progress: Progress): Promise<void> {
   for (const id of repoIds().filter((repoId) => readSpares(repoId).length > 0)) {
     await ifUnlocked(poolLock(id), async () => {
       const gitDir = readRepoEntry(id)?.gitDir ?? '';
+      const size = sizeForDemand(id) ?? Number.POSITIVE_INFINITY;
+      const room = { checkout: size, databases: size };
       for (const spare of readSpares(id)) {
+        const isWanted = isFresh(spare) && room[spare.kind]-- > 0;
         // A checkout that is away with its repository may only have moved, and is found again from there.
         const isAway = spare.kind === 'checkout' && !entryAt(dirname(spare.folder));
-        if (isInPlace(id, gitDir) ? !isFresh(spare) : !isAway) await discard({ id, gitDir }, spare, progress);
+        if (isInPlace(id, gitDir) ? !isWanted : !isAway) await discard({ id, gitDir }, spare, progress);
       }
     }).catch((error: unknown) => progress.notice(messageOf(error)));
   }

@@ -10,6 +10,7 @@ import { type KnownRepo, registerRepo, sourceCheckout } from '../task/repo.js';
 import { readSpares, saveDatabaseSpec } from '../task/spares.js';
 import { planBranch } from '../workspace/git/history/branch.js';
 import { emptyTrash } from '../workspace/trash.js';
+import { forgetDemand, recordDemand, sizeForDemand } from './demand.js';
 import { discard, poolLock, refillPool, sweepSpares } from './pool.js';
 import { sparesWanted } from './spec.js';
 
@@ -40,7 +41,16 @@ export async function fill(repo: KnownRepo, progress: Progress): Promise<void> {
   const source = await sourceCheckout(repo);
   const included = source ? await includedFiles(source, profile) : [];
   const request = { repo, spec, taskPath: pathFor(spec), commit, source, included, progress };
-  await refillPool(request, sparesWanted(profile));
+  const chosen = sparesWanted(profile);
+  if (chosen !== undefined) {
+    forgetDemand(repo.id);
+    return refillPool(request, () => chosen);
+  }
+  const size = (): number => {
+    recordDemand(repo.id);
+    return sizeForDemand(repo.id) ?? 1;
+  };
+  await refillPool(request, size).finally(() => recordDemand(repo.id, { isFilled: true }));
 }
 
 /** Stops the refill, and discards every spare. */
@@ -49,5 +59,6 @@ export async function dropSpares(repo: KnownRepo, progress: Progress): Promise<v
   await withLock(poolLock(repo.id), async () => {
     for (const spare of readSpares(repo.id)) await discard(repo, spare, progress);
     saveDatabaseSpec(repo.id, undefined);
+    forgetDemand(repo.id);
   });
 }

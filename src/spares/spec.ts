@@ -17,8 +17,8 @@ import { isShellState } from '../task/shell-state.js';
 /** What a checkout is made from, whichever task it becomes. */
 export type SpareSpec = Pick<TaskRecord, 'repo' | 'profile' | 'hostEnv'>;
 
-/** With `progress`, it tells the user of an override that it cannot use. */
-export function sparesWanted({ spares }: Profile, progress?: Progress): number {
+/** Undefined leaves the number to the demand. With `progress`, it tells the user of an override that it cannot use. */
+export function sparesWanted({ spares }: Profile, progress?: Progress): number | undefined {
   const override = process.env.ISOLATE_SPARES ?? '';
   if (/^\d$/.test(override)) return Number(override);
   if (override) progress?.notice(`ISOLATE_SPARES=${override} is ignored, because it is not a number from 0 to 9.`);

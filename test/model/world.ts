@@ -21,7 +21,7 @@ export async function createMachine() {
  */
 export async function createWorld({ spares, server, submodule }, machine, whenDone) {
   const { usersServer, devUrl } = machine;
-  const box = sandbox({ ISOLATE_SPARES: spares ? '' : '0', DATABASE_URL: devUrl }, whenDone);
+  const box = sandbox({ ISOLATE_SPARES: spares ? '1' : '0', DATABASE_URL: devUrl }, whenDone);
   const { main, manifests, log } = await createProject(box, {
     server: server === 'built-in' ? 'shared' : usersServer.url,
   });

@@ -14,7 +14,7 @@ export async function project(tool, { files = {}, profile = {}, manifest = {} } 
   const migrations = migrator(box, { '001.sql': "create table items (name text); insert into items values ('one');" });
   const main = await box.repo({
     ...migrations.files,
-    'isolation.yaml': { databases: { main: { migrate: migrations.step } }, ...profile },
+    'isolation.yaml': { databases: { main: { migrate: migrations.step } }, spares: 1, ...profile },
     'package.json': { name: 'shop', private: true, dependencies: { greet: 'file:vendor/greet.tgz' }, ...manifest },
     'pnpm-workspace.yaml': { dangerouslyAllowAllBuilds: true, sideEffectsCache: false },
     'vendor/README': '',

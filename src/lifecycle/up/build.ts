@@ -34,7 +34,7 @@ export async function buildTask(context: TaskContext): Promise<void> {
 /** Runs every provision as soon as the stages that it waits for are reached. */
 async function provideAll(base: TaskContext): Promise<void> {
   const isNew = base.task.worktree.phase === 'planned';
-  const takesSpares = isNew && sparesWanted(base.task.profile, base.progress) > 0;
+  const takesSpares = isNew && sparesWanted(base.task.profile, base.progress) !== 0;
   const reached = (stage: Stage): Promise<unknown> =>
     settleAll(provisions.filter(({ leadsTo }) => leadsTo === stage).map(start));
   const context: UpContext = { ...withResources(base), isNew, takesSpares, reached };

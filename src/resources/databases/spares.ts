@@ -53,7 +53,8 @@ export async function claimDatabases({ repo, task, databases, server }: Database
     if (!templates.every(([key]) => key in task.profile.databases)) continue;
 
     const name = nameOf(spare);
-    const isClaimed = await server.admin.withLock(name, async () => {
+    // Whoever holds the lock is taking or dropping this one, so the next is a better chance than the wait.
+    const isClaimed = await server.admin.ifUnlocked(name, async () => {
       if (!readSpares(repo.id).some((other) => other.id === spare.id && other.isReady)) return false;
       const names = templates.map(([key]): [string, string] => [`${name}_${key}`, draftName(databases, key)]);
       const login = { from: name, to: databases.prefix, password: partsOf(databases.url).password };
