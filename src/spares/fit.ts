@@ -1,6 +1,7 @@
 // How much of a spare is what a task would make for itself.
 import { join } from 'node:path';
 import { type Change, isFarReaching, valuesKey, wouldNotice } from '../resources/dependencies/reads.js';
+import { isEnvFile } from '../resources/env/files.js';
 import { stampOf } from '../resources/env/originals.js';
 import { isPackageSettings, isVersionFile } from '../resources/env/tool-files.js';
 import { isWithin } from '../system/files.js';
@@ -66,7 +67,21 @@ export async function fitOf(wanted: Wanted, spare: SpareCheckout): Promise<Fit |
 export async function isUpToDate(wanted: Wanted, spare: SpareCheckout): Promise<boolean> {
   const fit = await fitOf(wanted, spare);
   if (!fit || fit.why || fit.submodules.length < spare.submodules.length) return false;
-  return !fit.changes.some(({ path }) => isFarReaching('.', path));
+  if (spare.setupKey !== setupKey(wanted)) return false;
+  const inputs = cachedSteps(wanted).flatMap((step) => step.inputs ?? []);
+  const tops = inputs.filter((input) => !input.startsWith('!')).map((input) => input.replace(/[^/]*[*?[{\\].*/, ''));
+  return !fit.changes.some(({ path }) => isFarReaching('.', path) || tops.some((top) => isWithin(top, path)));
+}
+
+function cachedSteps({ spec }: Wanted): SpareSpec['profile']['setup'] {
+  const end = spec.profile.setup.findIndex(({ inputs, outputs }) => !inputs || !outputs);
+  return spec.profile.setup.slice(0, end < 0 ? undefined : end);
+}
+
+/** A task can take a spare whatever its steps are, but a new spare would put their present outputs in the cache. */
+export function setupKey(wanted: Wanted): string {
+  const envFiles = cachedSteps(wanted).length > 0 ? [...stampsOf(wanted)].filter(([path]) => isEnvFile(path)) : [];
+  return hash([wanted.spec.profile.setup, envFiles]);
 }
 
 async function changesBetween(repo: Repo, from: string, to: string): Promise<Change[] | undefined> {

@@ -26,7 +26,7 @@ import type { Resource, StepContext } from '../task/resource.js';
 import type { SpareCheckout, SpareInstall, Unprepared } from '../task/spares.js';
 import type { TaskContext } from '../task/tasks.js';
 import { initSubmodules } from '../workspace/submodules.js';
-import { includedKey, overlap, stampsOf, steersInstall, type Wanted } from './fit.js';
+import { includedKey, overlap, setupKey, stampsOf, steersInstall, type Wanted } from './fit.js';
 import { placeIncluded } from './included.js';
 import { scratchAdmin, watchGit } from './scratch-git.js';
 import { commonEnvironment, spareCheckout, spareEnvironment } from './spec.js';
@@ -43,7 +43,7 @@ export interface Preparation extends Wanted {
   leftOut: Unprepared[];
 }
 
-export type Prepared = Pick<SpareCheckout, 'installs' | 'submodules' | 'unprepared'>;
+export type Prepared = Pick<SpareCheckout, 'installs' | 'submodules' | 'unprepared' | 'setupKey'>;
 
 /** A part has left the checkout in a state that is no task's, so the spare must be made again. */
 export class Spoiled extends Error {
@@ -66,6 +66,11 @@ function asFailure(error: unknown): never {
 }
 
 export async function prepare(preparation: Preparation): Promise<Prepared> {
+  const key = setupKey(preparation);
+  return { ...(await prepareParts(preparation)), setupKey: key };
+}
+
+async function prepareParts(preparation: Preparation): Promise<Prepared> {
   const { repo, checkout, tag, listTracked, leftOut } = preparation;
   const { path: root } = checkout.worktree;
   // Scripts may build on a submodule, and nothing would show that one had missed it.

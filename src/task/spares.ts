@@ -76,6 +76,8 @@ const checkoutSchema = z.object({
   /** Each with its git folder, from `modules`. One comes before those that are inside it. */
   submodules: z._default(z.array(z.object({ path: z.string(), gitDir: z.string() })), []),
   unprepared: z._default(z.array(unpreparedSchema), []),
+  /** Covers what its `setup` steps were run with, besides its files. Their outputs are in the step cache. */
+  setupKey: z.optional(z.string()),
   /** Whether some of that is down to a failure, which another try may not have. */
   hasFailed: z.optional(z.boolean()),
 });

@@ -8,6 +8,7 @@ import { differences, filesAmong, folderStamp, listAll } from '../../steps/cache
 import { succeeds } from '../../system/attempt.js';
 import { fingerprint } from '../../system/inputs.js';
 import { copyTree } from '../../system/tree.js';
+import type { Checkout } from '../../task/record.js';
 import type { StepContext } from '../../task/resource.js';
 import { taskFolder } from '../../task/tasks.js';
 import type { ListTracked } from '../dependencies/ecosystem.js';
@@ -27,7 +28,7 @@ const retryAfterMs = 3600_000;
 
 /**
  * Call it when every install is complete, while the spare has its env files and its fence. `context.task` has the whole
- * profile, and placeholders for values. The spare is left as it was found.
+ * profile, and placeholders for values. The spare is left as it was found, but the caller must check its tracked files.
  */
 export async function runSetupAhead(context: StepContext, listTracked: ListTracked): Promise<SetupAhead> {
   const { task, repo } = context;
@@ -43,7 +44,7 @@ export async function runSetupAhead(context: StepContext, listTracked: ListTrack
     let entry = lookUp(cached);
     const known = entry ? undefined : findRefusal(repo.id, key);
     if (known || (entry && isLast)) return known;
-    putBack ??= await keepState(checkout, outputs, taskFolder(task, 'before-steps'));
+    putBack ??= await keepState(task, outputs, surroundings.tracked);
     if (!entry || !replacedBy(entry, checkout, surroundings.tracked) || !restoreEntry(entry, checkout)) {
       const refusal = await runAndStore(cached, { kind: 'setup', name, run: step.run }).catch(failure);
       if (refusal) storeRefusal(repo.id, key, refusal, retryAfterMs);
@@ -77,14 +78,16 @@ const failure = (error: unknown): Refusal => ({
 });
 
 /** Gives a function that undoes what steps have done since, and says whether it could. */
-async function keepState(checkout: string, outputs: string[], backup: string): Promise<() => boolean> {
+async function keepState(task: Checkout, outputs: string[], tracked: Set<string>): Promise<() => boolean> {
+  const [checkout, backup] = [task.worktree.path, taskFolder(task, 'before-steps')];
   const before = listAll(checkout);
   const scratch = [...before].flatMap(([path, stamp]) => (stamp !== folderStamp && isScratch(path) ? path : []));
   const kept = new Set([...(await filesAmong(checkout, outputs)), ...scratch]);
   for (const path of kept) copyTree(checkout, backup, path);
 
   const undo = (): void => {
-    const paths = differences(before, listAll(checkout));
+    // Watching the tracked files has changed their times, so only git can tell whether a step has changed one.
+    const paths = differences(before, listAll(checkout)).filter((path) => kept.has(path) || !tracked.has(path));
     for (const path of paths) fs.rmSync(join(checkout, path), { recursive: true, force: true });
     for (const path of paths.filter((changed) => before.has(changed))) {
       if (before.get(path) === folderStamp) fs.mkdirSync(join(checkout, path), { recursive: true });

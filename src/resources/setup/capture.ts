@@ -13,13 +13,14 @@ import {
   filesAmong,
   folderStamp,
   listAll,
-  watchFirstReads,
   watchReads,
+  watchTracked,
 } from '../../steps/cache/watch.js';
 import type { StepCommand } from '../../steps/run.js';
 import { tickMs } from '../../steps/runs.js';
 import { runStep } from '../../steps/step.js';
 import { entryAt, isWithin } from '../../system/files.js';
+import { isTask } from '../../task/record.js';
 import { isLitter } from '../dependencies/disposable.js';
 import { isEnvFile, smallText } from '../env/files.js';
 import { readStops } from '../fence/stops.js';
@@ -67,14 +68,15 @@ async function watch(cached: CachedStep): Promise<() => Promise<void>> {
   const variables = variablesOf(cached);
   const earlierFiles = await Promise.all(cached.earlier.map((earlier) => filesAmong(checkout, earlier.outputs)));
   const reads = earlierFiles.map((files) => watchReads(checkout, files));
-  const firstReads = watchFirstReads(checkout, [...surroundings.tracked]);
+  const trackedReads = watchTracked(checkout, [...surroundings.tracked], !isTask(task));
   const [old, before, began] = [await filesAmong(checkout, outputs), listAll(checkout), Date.now()];
   // A write in the same tick as the one before it might leave a file's times as they were.
   await setTimeout(tickMs);
 
   return async () => {
     const earlier = cached.earlier.map(({ digest }, index) => (reads[index]?.() ? digest : { names: digest.names }));
-    const read = firstReads();
+    const inputs = new Set(cached.files.map(([path]) => path));
+    const read = trackedReads().filter((path) => !inputs.has(path));
     const [stop] = readStops(task, began);
     if (stop) throw new Uncacheable(`it connects to ${stop.address}`, 'Move that part to a later step.');
 

@@ -21,8 +21,10 @@ export async function cachedSteps(context: UpContext): Promise<StepMaker> {
   const surroundings = await surroundingsOf(context, await trackedFiles(task));
   const earlier: CachedStep['earlier'] = [];
   // A spare's run is the better proof: no server answers it, and its values are nowhere by chance.
-  let stores = !context.takesSpares && task.endpoints.length === 0 && !task.profile.compose;
-  stores &&= !task.worktree.pullRequestHead;
+  const isLeftToSpares =
+    context.takesSpares && !context.spare?.unprepared.some(({ what }) => !what.startsWith('setup'));
+  let stores =
+    !isLeftToSpares && task.endpoints.length === 0 && !task.profile.compose && !task.worktree.pullRequestHead;
 
   return async (index, { files, contents }, command) => {
     const step = steps[index];

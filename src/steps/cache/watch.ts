@@ -74,23 +74,28 @@ export function watchReads(checkout: string, paths: string[]): () => boolean {
   if (files[0] === undefined) return () => false;
   if (!attempt(() => showsReads(`${files[0]}.${randomId(6)}`))) return () => true;
   const stampOf = (file: string): string => `${entryAt(file)?.atimeMs} ${entryAt(file)?.ctimeMs}`;
-  for (const file of files) fs.utimesSync(file, 0, fs.statSync(file).mtimeMs / 1000);
+  for (const file of files) setBack(file);
   const stamps = files.map(stampOf);
   return () => files.some((file, index) => stampOf(file) !== stamps[index]);
 }
 
 /**
- * Gives the files that have been read since, as far as the disk shows that without a change to their times, which git
- * would notice. Linux notes only the first read of a day.
+ * Gives those of the tracked files that have been seen to be read since. Linux notes only a file's first read, unless
+ * its access time is set back. That makes git read it again, so it is done only if the caller `maySetBack`.
  */
-export function watchFirstReads(checkout: string, paths: string[]): () => string[] {
-  const readAt = (path: string): number | undefined => {
-    const stats = entryAt(join(checkout, path));
-    return stats?.isFile() ? stats.atimeMs : undefined;
+export function watchTracked(checkout: string, tracked: string[], maySetBack: boolean): () => string[] {
+  const statsOf = (path: string): fs.Stats | undefined => entryAt(join(checkout, path));
+  const paths = tracked.filter((path) => statsOf(path)?.isFile() && statsOf(path)?.size);
+  if (maySetBack) for (const path of paths) setBack(join(checkout, path));
+  const times = paths.map((path) => statsOf(path)?.atimeMs);
+  return () => {
+    const read = paths.filter((path, index) => statsOf(path)?.atimeMs !== times[index]);
+    // The step has run `git status`, which leaves nothing to learn.
+    return read.length > paths.length * 0.9 ? [] : read;
   };
-  const times = paths.map(readAt);
-  return () => paths.filter((path, index) => readAt(path) !== times[index]);
 }
+
+const setBack = (file: string): void => fs.utimesSync(file, 0, fs.statSync(file).mtimeMs / 1000);
 
 /** Tries the quietest way to read a file. It leaves no trace under `noatime`, nor where the disk clones. */
 function showsReads(stem: string): boolean {
