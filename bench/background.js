@@ -29,7 +29,8 @@ function processesWith(variable) {
   });
 }
 
-function othersCpuTime() {
+/** The CPU time, in ms, that the machine has spent outside this process. */
+export function othersCpuTime() {
   const own = process.cpuUsage();
   return cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, -(own.user + own.system) / 1000);
 }

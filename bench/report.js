@@ -49,6 +49,18 @@ export function fasterThan(ours, theirs, target) {
   return target === undefined ? finding : verdict(finding, `${target}x`, ratio >= target);
 }
 
+/** The job may take a share of the other's time, or `floor` ms if that is more. */
+export function withinShareOf(ours, theirs, share, floor) {
+  const [time, limit] = [median(ours.values), Math.max(median(theirs.values) * share, floor)];
+  return verdict(`${fasterThan(ours, theirs)}, in ${whole(time)} ms`, `at most ${whole(limit)} ms`, time <= limit);
+}
+
+/** One row whose samples are the sums of several lists of samples. */
+export function total(label, ...lists) {
+  const values = lists[0].map((_, round) => lists.reduce((sum, list) => sum + list[round], 0));
+  return { label, values, background: values.map(() => 0) };
+}
+
 export function withinFactorOf(ours, theirs, factor) {
   const ratio = median(ours.values) / median(theirs.values);
   return verdict(`${ours.label} takes ${ratio.toFixed(2)}x as long as ${theirs.label}`, `${factor}x`, ratio <= factor);

@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { basename, join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { apps } from './apps.js';
 import { startPostgres } from './postgres.js';
 import { compare } from './report.js';
 import { databaseSizes } from './schema.js';
@@ -17,6 +18,7 @@ const command = new Command('npm run bench --')
   .option('--samples <count>', 'timed rounds, after one that warms the caches', parseCount, 7)
   .addOption(new Option('--pnpm <major>', 'only this pnpm').choices(pnpmMajors))
   .addOption(new Option('--database <size>', 'only this database').choices(Object.keys(databaseSizes)))
+  .addOption(new Option('--app <manager>', 'only this app of the suite `apps`').choices(Object.keys(apps)))
   .option('--postgres <folder>', "the folder of Postgres's programs (default: the machine's)")
   .option('--against <commit>', 'also measure that commit, in turns with this checkout')
   .parse();
@@ -52,7 +54,8 @@ for (const name of command.args.length > 0 ? command.args : suites) {
 async function prepare(commit) {
   const tools = await installTools(commit);
   const postgres = await startPostgres(scratchFolder('isolate-bench-postgres-'), options.postgres);
-  return { samples: options.samples, cells, cell, tools, postgres };
+  const chosen = options.app ? [apps[options.app]] : Object.values(apps);
+  return { samples: options.samples, apps: chosen, cells, cell, tools, postgres };
 }
 
 function parseCount(text) {

@@ -1,6 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { execa } from 'execa';
+import { findProgram } from '../scripts/programs.js';
+import { condaProgram } from '../test/support/tool-cache.js';
+import { managers } from './managers.js';
 import { cache, scratchFolder, writeFiles } from './scratch.js';
 
 export const pnpmMajors = ['10', '12'];
@@ -10,25 +13,35 @@ const checkout = join(import.meta.dirname, '..');
 
 /** Installs the tarball of this checkout or of `commit` as a user would, and the tools that it is measured with and against. */
 export async function installTools(commit) {
-  console.error('Installing isolate, pnpm and the peer');
+  console.error('Installing isolate and the peer');
   const folder = scratchFolder('isolate-bench-package-');
   const cwd = commit === undefined ? checkout : await sourceOf(commit);
   const { stdout } = await execa({ cwd })`npm pack --silent --pack-destination ${folder}`;
   await install(folder, `./${stdout.split('\n').at(-1)}`);
-
   const peer = await cachedTool('@tokenbooks/wt', peerVersion);
-  const pnpm = {};
-  for (const major of pnpmMajors) pnpm[major] = await cachedTool('pnpm', major);
+
+  /** Gives a package manager's version, and a PATH that finds it, `isolate` and `wt`. */
+  async function withManager(name) {
+    const manager = await cachedTool(...managers[name].source);
+    const node = hasNodeFor(name) ? [] : [dirname(await condaProgram('nodejs=24', 'node'))];
+    const path = [...[folder, peer.folder, manager.folder].map(programsIn), ...node, process.env.PATH].join(':');
+    return { path, version: `${manager.version}${node.length > 0 ? ' on Node 24' : ''}` };
+  }
 
   return {
     /** The project that has `worktree-isolation` as a dependency. */
     folder,
-    /** A PATH that finds `isolate`, `wt` and one major version of `pnpm`. */
-    path: (major) => [folder, peer.folder, pnpm[major].folder].map(programsIn).concat(process.env.PATH).join(':'),
+    withManager,
     isolate: join(programsIn(folder), 'isolate'),
-    versions: [(await execa`git --version`).stdout, ...[...Object.values(pnpm), peer].map((tool) => tool.version)],
+    registry: (await execa`npm config get registry`).stdout.replace(/\/$/, ''),
+    versions: [(await execa`git --version`).stdout, peer.version],
   };
 }
+
+const hasNodeFor = (manager) => Number.parseInt(process.versions.node, 10) >= (managers[manager].needsNode ?? 0);
+
+/** A manager that needs a later Node gets conda-forge's. */
+export const canRun = (manager) => hasNodeFor(manager) || Boolean(findProgram('micromamba'));
 
 async function sourceOf(commit) {
   const folder = scratchFolder('isolate-bench-source-');
@@ -48,6 +61,7 @@ async function cachedTool(name, range) {
 }
 
 async function install(folder, spec) {
-  writeFiles(folder, { 'package.json': { private: true } });
+  // pnpm 12 and bun put their native program in place from an install script.
+  writeFiles(folder, { 'package.json': { private: true, allowScripts: { pnpm: true, bun: true } } });
   await execa({ cwd: folder })`npm install --prefer-offline --no-audit --no-fund ${spec}`;
 }

@@ -1,11 +1,15 @@
-// `up` with a compose stack, and `down` of a full stack, against Compose alone, on an engine of the benchmark's own.
+// `up` with a compose stack, and `down` of a full stack, against Compose and the peer, on an engine of the benchmark's own.
 import assert from 'node:assert/strict';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { startEngine, whyNoEngine } from '../../test/support/engine.js';
 import { makeImage } from '../../test/support/engine-images.js';
 import { makeReadyMade, stackFile } from '../../test/support/ready-made.js';
+import { withPeer } from '../contenders.js';
 import { inTurns } from '../measure.js';
 import { withProject } from '../project.js';
-import { fasterThan, median, report, withinMsOf } from '../report.js';
+import { fasterThan, median, report, total, withinMsOf } from '../report.js';
 import { writeFiles } from '../scratch.js';
 
 /** Both services end at once on SIGTERM, which is Compose's best case. */
@@ -37,7 +41,7 @@ const stacks = [
 
 // The engine's network reaches no other server, so the databases are on the built-in one.
 const plain = { databases: { main: {} }, env: { DATABASE_URL: '${databases.main.url}' } };
-// The image has no package manager, so this one installs nothing.
+// The image has no package manager, so this one gets its packages after `up`.
 const rest = { redis: true, container: { image: 'isolate-test/busybox' }, dependencies: false };
 
 export default async function (bench) {
@@ -72,7 +76,13 @@ async function measure(project, engine, { title, readyMade, services }) {
       const task = JSON.parse((await time(`isolate up, ${label}`, () => run('isolate', 'up', name, '--json'))).stdout);
       const states = Object.entries(task.services).map(([service, { state }]) => [service, state]);
       assert.deepEqual(Object.fromEntries(states), Object.fromEntries(running.map((service) => [service, 'running'])));
+      if (profile.container) {
+        await project.run('pnpm', ['install', '--frozen-lockfile'], { cwd: task.path });
+        await project.settle();
+      }
       await time(`isolate down, ${label}`, () => run('isolate', 'down', name));
+      await waitForDeletion(dirname(task.path));
+      await project.settle();
       assert.deepEqual(await engine.inventory(), before);
     };
   const besideRedis = services.map((name) => (name === 'redis' ? 'compose.redis' : name));
@@ -89,16 +99,27 @@ async function measure(project, engine, { title, readyMade, services }) {
       withProfile('compose stack', withStack, services),
       withProfile('full stack', { ...withStack, ...rest }, [...besideRedis, 'container', 'redis']),
       composeAlone,
+      withPeer(project),
     ]);
+    const both = total('Compose, then wt remove', times['docker compose down -v'].values, times['wt remove'].values);
     const [slower] = [times['isolate up, no stack'], times['docker compose up --wait']].sort(
       (a, b) => median(b.values) - median(a.values),
     );
-    report(`Containers, ${title}: ${project.title}`, times, [
+    report(`Containers, ${title}: ${project.title}`, { ...times, both }, [
       withinMsOf(times['isolate up, compose stack'], slower, 300),
       fasterThan(times['isolate down, compose stack'], times['docker compose down -v']),
-      fasterThan(times['isolate down, full stack'], times['docker compose down -v'], 1),
+      fasterThan(times['isolate down, full stack'], both, 2),
     ]);
   } finally {
     await run('isolate', 'down', '--all', '--force').finally(() => run('isolate', 'shutdown'));
+  }
+}
+
+/** `settle` does not see the background work of that other home. */
+async function waitForDeletion(folder) {
+  const deadline = Date.now() + 300_000;
+  while (existsSync(folder) && readdirSync(folder).some((name) => name.startsWith('.trash-'))) {
+    assert(Date.now() < deadline, `The deletion in ${folder} has not ended in 5 minutes`);
+    await setTimeout(50);
   }
 }

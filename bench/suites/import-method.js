@@ -1,6 +1,6 @@
 // What private packages, the default, cost beside hard links: time, with a spare and without, and disk.
 import { statfsSync } from 'node:fs';
-import { withIsolate } from '../contenders.js';
+import { withIsolate, withoutSpare } from '../contenders.js';
 import { inTurns } from '../measure.js';
 import { withProject } from '../project.js';
 import { median, report } from '../report.js';
@@ -10,7 +10,7 @@ export default async function (bench) {
     const profile = { spares: 1, dependencies: { import: method } };
     await withProject(bench, { ...bench.cell, profile }, async (project) => {
       await project.isolate('warm');
-      const { disk, ...times } = await inTurns(project, [withIsolate(project), withoutSpare(project)]);
+      const { disk, ...times } = await inTurns(project, [withIsolate(project), weighed(project)]);
       report(`import: ${method}, ${project.title}`, times, [
         `One task takes ${Math.round(median(disk.values))} MB of disk`,
         (await project.isolate('list')).stdout.split('\n').at(-1),
@@ -20,16 +20,15 @@ export default async function (bench) {
 }
 
 /** The disk's free space counts clones and hard links rightly, which the sizes of files do not. */
-const withoutSpare =
+const weighed =
   (project) =>
   async ({ name, time, record }) => {
-    const isolate = (...args) => project.run('isolate', args, { env: { ISOLATE_SPARES: '0' } });
     const freeBytes = () => statfsSync(project.root).bavail * statfsSync(project.root).bsize;
     const timeAndWeigh = async (label, action) => {
       const before = freeBytes();
-      const result = await time(`${label}, no spare`, action);
-      if (label === 'isolate up') record('disk', (before - freeBytes()) / 1024 ** 2);
+      const result = await time(label, action);
+      if (label === 'isolate up, no spare') record('disk', (before - freeBytes()) / 1024 ** 2);
       return result;
     };
-    await withIsolate({ ...project, isolate })({ name, time: timeAndWeigh });
+    await withoutSpare(project)({ name, time: timeAndWeigh });
   };

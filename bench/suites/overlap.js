@@ -13,22 +13,26 @@ const shared = (task) =>
 
 export default function (bench) {
   const files = { 'shared.txt': shared(Number.NaN) };
-  return withProject(bench, { ...bench.cell, files, profile: { dependencies: false } }, async (project) => {
-    console.error(`Making ${count} tasks`);
-    for (let index = 0; index < count; index++) {
-      const { path } = JSON.parse((await project.isolate('up', `task-${index}`, '--json')).stdout);
-      writeFiles(path, { [`done-${index}.txt`]: 'done\n' });
-      await project.git('-C', path, 'add', '--all');
-      await project.git('-C', path, 'commit', '--message=Change');
-      writeFiles(path, { 'shared.txt': shared(index) });
-    }
-    const { overlaps } = JSON.parse((await project.isolate('overlap', '--json')).stdout);
-    assert.equal(overlaps.length, (count * (count - 1)) / 2);
-    assert.equal(overlaps.filter(({ conflicts }) => conflicts.length > 0).length, count / 2);
+  return withProject(
+    bench,
+    { ...bench.cell, files, profile: { dependencies: { import: 'auto' } } },
+    async (project) => {
+      console.error(`Making ${count} tasks`);
+      for (let index = 0; index < count; index++) {
+        const { path } = JSON.parse((await project.isolate('up', `task-${index}`, '--json')).stdout);
+        writeFiles(path, { [`done-${index}.txt`]: 'done\n' });
+        await project.git('-C', path, 'add', '--all');
+        await project.git('-C', path, 'commit', '--message=Change');
+        writeFiles(path, { 'shared.txt': shared(index) });
+      }
+      const { overlaps } = JSON.parse((await project.isolate('overlap', '--json')).stdout);
+      assert.equal(overlaps.length, (count * (count - 1)) / 2);
+      assert.equal(overlaps.filter(({ conflicts }) => conflicts.length > 0).length, count / 2);
 
-    const times = await inTurns(project, [({ time }) => time('isolate overlap', () => project.isolate('overlap'))]);
-    report(`${count} tasks that overlap: ${project.title}`, times, [
-      under('isolate overlap', median(times['isolate overlap'].values), 1000),
-    ]);
-  });
+      const times = await inTurns(project, [({ time }) => time('isolate overlap', () => project.isolate('overlap'))]);
+      report(`${count} tasks that overlap: ${project.title}`, times, [
+        under('isolate overlap', median(times['isolate overlap'].values), 1000),
+      ]);
+    },
+  );
 }

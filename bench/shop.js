@@ -1,8 +1,5 @@
-import { hash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { migrations } from './schema.js';
-import { cache, writeFiles } from './scratch.js';
+// The large app, which has many packages and nothing to build. `isolate` and the peer are both set up for it.
+import { migrations, sqlRunner } from './schema.js';
 
 const manifests = {
   'package.json': {
@@ -35,7 +32,7 @@ const manifests = {
 };
 
 /** The app alone, or in a workspace with libraries that each have tools of their own and use the one before. */
-export function manifestsWith(packages) {
+function manifestsWith(packages) {
   if (packages === 1) return manifests;
   const libraries = Array.from({ length: packages - 1 }, (_, index) => [
     `packages/lib-${index}/package.json`,
@@ -50,33 +47,45 @@ export function manifestsWith(packages) {
   return { ...manifests, ...Object.fromEntries(libraries), 'pnpm-workspace.yaml': workspace };
 }
 
-/** The app's files and `others`, filled up to `count` with components. */
-export function appFiles(database, count, others) {
-  const files = {
+const profile = {
+  ports: ['web'],
+  databases: { main: { migrate: { run: 'node db/migrate.js', inputs: ['db/**'] } } },
+  env: { PORT: '${ports.web}', DATABASE_URL: '${databases.main.url}' },
+  spares: 0,
+};
+
+const peerConfig = {
+  baseDatabaseName: 'shop',
+  services: [{ name: 'web', defaultPort: 3000 }],
+  envFiles: [
+    {
+      source: '.env',
+      patches: [
+        { var: 'DATABASE_URL', type: 'database' },
+        { var: 'PORT', type: 'port', service: 'web' },
+      ],
+    },
+  ],
+  postSetup: ['pnpm install --frozen-lockfile'],
+};
+
+/** `changes.profile` and `changes.files` add to the app's own, or replace them. `changes.manifests` replaces them all. */
+export const shop = ({ pnpm, database, fileCount = 3000, packages = 1, ...changes }) => ({
+  title: `pnpm ${pnpm}, ${database} database`,
+  manager: `pnpm-${pnpm}`,
+  // Every pnpm then installs the same versions.
+  lockedBy: 'pnpm-10',
+  manifests: changes.manifests ?? manifestsWith(packages),
+  files: {
     ...migrations(database),
-    '.gitignore': 'node_modules\n.next\n.env\n.env.local\n.worktrees\n.worktree-registry.json\n',
-    'db/migrate.js': readFileSync(join(import.meta.dirname, '../example/migrate.js'), 'utf8'),
+    ...sqlRunner,
     'app/layout.tsx': 'export default ({ children }) => <html lang="en"><body>{children}</body></html>;\n',
     'app/page.tsx': 'export default () => <h1>Shop</h1>;\n',
-    ...others,
-  };
-  for (let index = Object.keys(files).length; index < count; index++) {
-    files[`components/group-${Math.floor(index / 30)}/item-${index}.tsx`] = component(index);
-  }
-  return files;
-}
-
-/** Resolves the dependencies once, so that every pnpm and every later run installs the same versions. */
-export async function lockfile(packages, resolveIn) {
-  const folder = join(cache, `app-${hash('sha1', JSON.stringify(packages))}`);
-  if (!existsSync(join(folder, 'pnpm-lock.yaml'))) {
-    writeFiles(folder, packages);
-    await resolveIn(folder);
-  }
-  return readFileSync(join(folder, 'pnpm-lock.yaml'), 'utf8');
-}
-
-function component(index) {
-  const lines = Array.from({ length: 40 }, (_, line) => `      <li>Line ${line} of item ${index}</li>\n`);
-  return `export function Item${index}() {\n  return (\n    <ul>\n${lines.join('')}    </ul>\n  );\n}\n`;
-}
+    'wt.config.json': peerConfig,
+    ...changes.files,
+  },
+  fileCount,
+  database,
+  migrate: 'node db/migrate.js',
+  profile: { ...profile, ...changes.profile },
+});
