@@ -2,6 +2,7 @@ import { explain, type IsolateError } from '../errors.js';
 import { reclaimSoon } from '../lifecycle/down/reclaim.js';
 import { processTable, summarise } from '../lifecycle/inspect.js';
 import { Progress } from '../progress.js';
+import { noteUnprepared } from '../spares/unprepared.js';
 import { countChanges } from '../task/count-changes.js';
 import { resolveMovedPath } from '../task/location.js';
 import { openRepo } from '../task/open.js';
@@ -49,6 +50,7 @@ export async function list(
   const changes = await countChanges(withFiles.map(({ task }) => task));
   const tasks = found.map(({ task, summary }) => ({ ...summary, changes: changes.get(task) ?? null }));
   if (here) reclaimSoon(here);
+  if (here?.id) noteUnprepared(here.id, progress);
   const spares = describeSpares(repos.flatMap(({ id }) => id ?? []));
   return { tasks: tasks.sort((a, b) => a.createdAt.localeCompare(b.createdAt)), spares, notices: progress.notices };
 }

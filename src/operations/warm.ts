@@ -2,10 +2,11 @@ import { Progress } from '../progress.js';
 import { discard as discardSpare, poolLock } from '../spares/pool.js';
 import { fill, nextTask, openMain } from '../spares/refill.js';
 import { sparesWanted } from '../spares/spec.js';
+import { noteUnprepared } from '../spares/unprepared.js';
 import { withLock } from '../task/locks.js';
 import { taskNamed } from '../task/open.js';
 import type { KnownRepo } from '../task/repo.js';
-import { describeSpares, isDatabaseSpecFor, readSpares, spellUnprepared } from '../task/spares.js';
+import { describeSpares, isDatabaseSpecFor, readSpares } from '../task/spares.js';
 import type { Options, Spares } from '../types.js';
 import { emptyTrash } from '../workspace/trash.js';
 import { down } from './down.js';
@@ -28,8 +29,7 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
       if (spare.kind === 'checkout' && spare.hasFailed) await discardSpare(repo, spare, progress);
     await fill(repo, progress);
   });
-  for (const spare of readSpares(repo.id))
-    if (spare.kind === 'checkout') for (const part of spare.unprepared) progress.notice(spellUnprepared(part));
+  noteUnprepared(repo.id, progress);
   await emptyTrash();
   return { spares: describeSpares([repo.id]), notices: progress.notices };
 }

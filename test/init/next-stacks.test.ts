@@ -12,7 +12,7 @@ async function expectAnswer(task, body) {
 
 /** Makes a task of the detected profile, whose packages were installed in a spare, at another path. */
 async function upFromSpare(box, repo, name) {
-  box.env.ISOLATE_SPARES = '';
+  box.env.ISOLATE_SPARES = '1';
   await box.json(repo, ['init', '--force']);
   await box.commit(repo);
   await box.json(repo, ['warm']);

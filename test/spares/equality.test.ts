@@ -191,6 +191,7 @@ test('of several installs a spare holds those that it can, and a task redoes onl
   box.env.ISOLATE_SPARES = '1';
   const reason = expect.stringMatching(/^Not prepared ahead of time: install 2, because `touch log` may do more/);
   expect((await box.json(main, ['warm'])).notices).toEqual([reason]);
+  expect((await box.json(main, ['list'])).notices).toEqual([reason]);
   write(main, { 'api/package.json': { name: 'api', dependencies: tarball('extra', '..') } });
   await manager(join(main, 'api'), 'install');
   await box.commit(main);
