@@ -131,13 +131,20 @@ function searcher(checkout: Checkout): (bytes: Buffer) => Omit<Find, 'path'> | '
   };
 }
 
-/** As a number of its own, and not as digits of a hash or a fraction. */
+/** Whether the five digits `at` are a number of their own, and no part of a longer one, a fraction or a hash. */
+function isNumberAt(bytes: Buffer, at: number): boolean {
+  const [before, after] = [
+    bytes.toString('latin1', Math.max(0, at - 8), at),
+    bytes.toString('latin1', at + 5, at + 13),
+  ];
+  const hex = `${/[\da-f]*$/i.exec(before)}${/^[\da-f]*/i.exec(after)}`;
+  return !/\d\.?$/.test(before) && !/^\d/.test(after) && hex.length < 8;
+}
+
 function hasNumber(bytes: Buffer, number: number): boolean {
   const digits = String(number);
-  const alone = new RegExp(`(?<![\\da-z]|\\d\\.)${digits}(?![\\da-z])`, 'i');
-  for (let at = bytes.indexOf(digits); at >= 0; at = bytes.indexOf(digits, at + 1)) {
-    if (alone.test(bytes.toString('latin1', Math.max(0, at - 2), at + digits.length + 1))) return true;
-  }
+  for (let at = bytes.indexOf(digits); at >= 0; at = bytes.indexOf(digits, at + 1))
+    if (isNumberAt(bytes, at)) return true;
   return false;
 }
 
@@ -145,8 +152,9 @@ function hasNumber(bytes: Buffer, number: number): boolean {
 export function absentPort(root: string, files: string[]): number | undefined {
   const seen = new Set<number>();
   for (const file of files) {
-    for (const [digits] of fs.readFileSync(join(root, file), 'latin1').matchAll(/(?<!\d)6[1-5]\d{3}(?!\d)/g))
-      seen.add(Number(digits));
+    const bytes = fs.readFileSync(join(root, file));
+    for (const { 0: digits, index } of bytes.toString('latin1').matchAll(/(?<!\d)6[1-5]\d{3}/g))
+      if (isNumberAt(bytes, index)) seen.add(Number(digits));
   }
   for (let port = placeholderPorts.first + 123; port <= placeholderPorts.last; port++)
     if (!seen.has(port) && !seen.has(port + 1)) return port;

@@ -128,7 +128,7 @@ test('spare databases keep settings and seeds apart, and never give a branch the
 
 test('beside a spare, husky works in a task, a removed dependency is gone, and a tracked file beats an included one', async () => {
   const { box, main, up, warm, manager, publish, status } = await project('pnpm12', {
-    files: { '.gitignore': 'node_modules\n.env*\nlocal.json\n', '.worktreeinclude': 'local.json\n' },
+    files: { '.gitignore': 'node_modules\n.env*\nlocal.json\n', '.worktreeinclude': 'config/local.json\n' },
     profile: { databases: {} },
   });
   const modules = join(await toolFolder({ husky: '9.1.7' }), 'node_modules');
@@ -139,17 +139,17 @@ test('beside a spare, husky works in a task, a removed dependency is gone, and a
     '.husky/pre-commit': 'echo "refused in $PWD"; exit 1\n',
   });
   await box.git(main, 'switch', '--quiet', '--create', 'tracks');
-  await box.commit(main, { '.gitignore': 'node_modules\n.env*\n', 'local.json': 'tracked' });
+  await box.commit(main, { '.gitignore': 'node_modules\n.env*\n', 'config/local.json': 'tracked' });
   await box.git(main, 'switch', '--quiet', '--create', 'lean', 'main');
   write(main, { 'package.json': { name: 'shop', dependencies: { husky: 'file:vendor/husky.tgz' } } });
   await manager('install', '--lockfile-only');
   await box.commit(main);
   await box.git(main, 'switch', '--quiet', 'main');
-  write(main, { 'local.json': 'included' });
+  write(main, { 'config/local.json': 'included' });
 
   await warm();
   const { path, steps } = await up('tracks');
-  expect([steps, read(path, 'local.json'), await status(path)]).toEqual([['checkout'], 'tracked', '']);
+  expect([steps, read(path, 'config/local.json'), await status(path)]).toEqual([['checkout'], 'tracked', '']);
   const commit = await box.run(path, 'git', ['commit', '--allow-empty', '--message', 'Try']);
   expect([commit.exitCode, commit.stderr]).toEqual([1, expect.stringContaining(`refused in ${path}`)]);
 
