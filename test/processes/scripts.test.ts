@@ -92,3 +92,9 @@ test('servers that do not need each other start together', async () => {
     api: { state: 'running' },
   });
 });
+
+test('a service starts while the install runs', async () => {
+  const install = 'timeout 60 sh -c "until redis-cli -p ${redis.port} ping > answer; do sleep 0.05; done"';
+  const { task } = await taskWith({ redis: { password: false }, dependencies: { install } });
+  expect(read(task.path, 'answer')).toBe('PONG\n');
+});
