@@ -111,7 +111,9 @@ export async function withApp(bench, app, use) {
   }
 }
 
+// `next dev` writes an AGENTS.md when an agent runs it.
 const ignored = `node_modules
+AGENTS.md
 dist
 generated
 .next
