@@ -20,6 +20,8 @@ const pnpmSettings = {
 // With addresses in its lockfile, npm installs from its cache alone.
 const npmrc = { manifests: { '.npmrc': 'audit=false\nprefer-offline=true\nomit-lockfile-registry-resolved=false\n' } };
 const yarnrc = { manifests: { '.yarnrc.yml': 'nodeLinker: node-modules\nenableScripts: true\n' } };
+// Yarn 1 alone refuses a package that asks for a later Node.
+const anyEngine = { manifests: { '.yarnrc': 'ignore-engines true\n' } };
 
 const table = {
   npm: ['Fastify, husky, an .npmrc', server, husky(), npmrc],
@@ -34,7 +36,7 @@ const table = {
   ],
   'pnpm-11': ['Fastify, husky, a submodule', server, husky(), submodule, pnpmSettings],
   'pnpm-12': ['Next, Prisma', nextAndPrisma, pnpmSettings],
-  'yarn-1': ['Fastify, a postinstall, a submodule', server, ownPostinstall, submodule],
+  'yarn-1': ['Fastify, a postinstall, a submodule', server, ownPostinstall, submodule, anyEngine],
   'yarn-4': [
     'two libraries, Fastify, husky',
     monorepo('yarn workspaces foreach --all --topological run build'),
