@@ -13,7 +13,7 @@ const shared = (task) =>
 
 export default function (bench) {
   const files = { 'shared.txt': shared(Number.NaN) };
-  return withProject(bench, { ...bench.cell, files, profile: { dependencies: false } }, async (project) => {
+  return withProject(bench, { ...bench.cell, files, profile: { dependencies: { import: 'auto' } } }, async (project) => {
     console.error(`Making ${count} tasks`);
     for (let index = 0; index < count; index++) {
       const { path } = JSON.parse((await project.isolate('up', `task-${index}`, '--json')).stdout);
