@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isLitter } from '../resources/dependencies/disposable.js';
-import { isUntouchedEnvFile } from '../resources/env/files.js';
+import { isUntouchedEnvFile, smallText } from '../resources/env/files.js';
 import { settleAll } from '../system/async.js';
 import { entryAt, namesIn } from '../system/files.js';
 import { inGitDir, tryGit } from '../system/git.js';
@@ -65,11 +65,16 @@ async function inspectFiles({ repo, task }: TaskContext): Promise<WorktreeConten
     contents.ignoredFiles = contents.ignoredFiles.filter((path) => !outputs.has(path) && !isOurs(path));
   }
 
+  // A hook that came from a template or from Git LFS is in the main checkout's clone too.
+  const isOwnHook = (path: string): boolean =>
+    !path.endsWith('.sample') && smallText(join(repo.gitDir, path)) !== smallText(join(admin, path));
   contents.inGitFolder = [admin, ...clones].flatMap((gitDir) =>
     namesIn(gitDir)
       .filter((name) => !usualInGitFolder.test(name) && !gitStateFile.test(name) && !isLitter(name))
       .filter((name) => gitDir === admin || !usualInClone.test(name))
-      .map((name) => relative(admin, join(gitDir, name))),
+      .concat(namesIn(join(gitDir, 'hooks')).map((name) => `hooks/${name}`))
+      .map((name) => relative(admin, join(gitDir, name)))
+      .filter((path) => !/\/hooks\/[^/]+$/.test(path) || isOwnHook(path)),
   );
   const lock = lockOn(repo, worktree);
   if (lock !== undefined) contents.work.push(`the worktree is locked${lock && ` (${lock})`}`);

@@ -372,3 +372,20 @@ test('a rebase of a detached HEAD stays one, though recover makes a new branch',
   await box.git(path, 'rebase', '--abort');
   expect(await box.git(path, 'branch', '--show-current')).toBe('');
 });
+
+test('a hook written for a submodule comes back, and so does a submodule that a switch left behind', async () => {
+  const box = await shop();
+  await box.git(box.main, 'branch', 'older');
+  await addSubmodule(box, box.main);
+  const hookOf = async (task: string): Promise<string> =>
+    join(await box.git(join(task, 'vendor/lib'), 'rev-parse', '--absolute-git-dir'), 'hooks/post-merge');
+  fs.writeFileSync(await hookOf((await box.up('fix')).path), 'mine');
+  await box.down('fix');
+  const { path } = await box.recover('fix');
+  expect(read(await hookOf(path))).toBe('mine');
+
+  const commit = await box.commit(join(path, 'vendor/lib'), { 'new.txt': 'unpushed' });
+  await box.git(path, 'switch', '--quiet', 'older');
+  await box.down('fix', '--force');
+  expect(await box.git(join((await box.recover('fix')).path, 'vendor/lib'), 'rev-parse', 'HEAD')).toBe(commit);
+});

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../errors.js';
 import { areaFinder, installFinder, isDisposable, isLitter } from '../../resources/dependencies/disposable.js';
-import { entryAt, namesIn } from '../../system/files.js';
+import { entryAt, isWithin, namesIn } from '../../system/files.js';
 import { foldersOf } from '../../system/tree.js';
 import { linkedGitDir } from '../../task/location.js';
 import { changesIn } from './changes.js';
@@ -94,7 +94,7 @@ export async function contentsOf(
       if (installed && !holdsTracked(installed)) contents.disposable.push(installed);
       else if (!isLitter(path) && !isOurs(path)) contents.work.push(path);
       // Git names a folder, and not its files, when that is a repository.
-      if (path.endsWith('/')) noteWorktree(path.slice(0, -1));
+      if (path.endsWith('/')) await noteLinked(path.slice(0, -1));
     }
     for (const path of changes.ignored) await sortIgnored(prefix + path.replace(/\/$/, ''));
     for (const path of changes.submodules) await inspectSubmodule(prefix + path);
@@ -106,9 +106,11 @@ export async function contentsOf(
     }
   }
 
-  function noteWorktree(path: string): void {
+  async function noteLinked(path: string): Promise<void> {
     const linked = linkedGitDir(join(root, path));
     if (linked && isOfWorktree(linked)) contents.worktrees.push({ path, gitDir: linked });
+    // A switch to a branch without a submodule leaves its folder behind.
+    else if (linked && isWithin(gitDir, linked)) await inspectSubmodule(path);
   }
 
   async function inspectSubmodule(path: string): Promise<void> {
@@ -143,7 +145,7 @@ export async function contentsOf(
     const inner = await contentsOf(folder, linked ?? join(folder, '.git'), () => false);
     for (const item of inner.work) contents.work.push(`${path}/: ${item}`);
     for (const other of inner.worktrees) contents.worktrees.push({ ...other, path: `${path}/${other.path}` });
-    noteWorktree(path);
+    await noteLinked(path);
     if (linked) contents.work.push(`${path}/ is another worktree`);
     else if (await hasUnpushed(join(folder, '.git'))) contents.work.push(`${path}/ has unpushed commits`);
     contents.ignoredFiles.push(path);
