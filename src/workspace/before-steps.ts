@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { codeOf } from '../errors.js';
 import { isInPackages } from '../resources/dependencies/disposable.js';
-import { smallText } from '../resources/env/files.js';
+import { isUntouchedEnvFile, smallText } from '../resources/env/files.js';
 import { keepsOwnLines } from '../resources/env/own-lines.js';
 import { tickMs } from '../steps/runs.js';
 import { succeeds } from '../system/attempt.js';
@@ -34,6 +34,10 @@ export async function saveBeforeSteps(context: TaskContext, since = 0, from?: nu
   const isOld = ({ stats }: TreeEntry): boolean => stats.ctimeMs < since;
   // Packages are too many to look at for each step, and an install may be writing them.
   const skip = (entry: TreeEntry): boolean => (since > 0 && isInPackages(entry.path)) || isClosedToUs(checkout, entry);
+  const needsNoSave = (path: string, entry: TreeEntry): boolean =>
+    path === '.git' || skip(entry) || (holdsData(entry) && (isOld(entry) || isUntouchedEnvFile(task, path)));
+  // In a new folder there is mostly nothing, and then git need not be asked.
+  if (since > 0 && ![...walk(checkout, '', needsNoSave)].some(holdsData)) return;
   const indexes = await Promise.all((await indexesOf(checkout, adminFolder(repo, task.worktree))).map(withoutStaged));
   const found = await despiteVanishing(() => unprovedFiles({ repo, task: { ...task, runs } }, indexes, isOld, skip));
   if (found.files.length + found.dependencies.length === 0) return;
