@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -204,6 +205,19 @@ test('edits to a Python package and its metadata are saved, even after a change 
 
   await box.down('fix');
   expect((await box.saved())[0]?.ignoredFiles.sort()).toEqual([code, metadata]);
+});
+
+test('edits in a copy of a virtual environment are saved, though their times are those of the rest', async () => {
+  const box = await shop({ '.gitignore': '.env*\nenv\n' });
+  const { path } = await box.up('fix');
+  const site = 'env/lib/python3.12/site-packages';
+  const edits = { 'env/bin/activate': 'hash -r\nexport A=1\n', [`${site}/a/a.py`]: 'b', [`${site}/mine.pth`]: 'mine' };
+  const hash = createHash('sha256').update('a').digest('base64url');
+  write(path, { ...edits, [`${site}/a/b.py`]: 'a', 'env/pyvenv.cfg': 'home = /usr/bin\n', 'env/bin/python': '' });
+  write(path, { [`${site}/a-1.dist-info/RECORD`]: `a/a.py,sha256=${hash},1\r\na/b.py,sha256=${hash},1\r\n` });
+
+  await box.down('fix');
+  expect((await box.saved())[0]?.ignoredFiles.sort()).toEqual(Object.keys(edits));
 });
 
 test('each write that a program in the folder gets through comes back, however late', async () => {
