@@ -1,10 +1,13 @@
+import { join } from 'node:path';
 import { Progress } from '../progress.js';
+import { isEnvFile } from '../resources/env/files.js';
+import { includedFiles } from '../resources/env/include.js';
 import { poolLock } from '../spares/pool.js';
 import { fill, nextTask, openMain } from '../spares/refill.js';
 import { sparesWanted } from '../spares/spec.js';
 import { withLock } from '../task/locks.js';
 import { taskNamed } from '../task/open.js';
-import type { KnownRepo } from '../task/repo.js';
+import { type KnownRepo, sourceCheckout } from '../task/repo.js';
 import { describeSpares, isDatabaseSpecFor } from '../task/spares.js';
 import type { Options, Spares } from '../types.js';
 import { emptyTrash } from '../workspace/trash.js';
@@ -19,7 +22,10 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
   const { spec, commit } = await nextTask(repo, progress);
   const { profile } = spec;
   const isCached = Object.values(profile.databases).some(({ migrate }) => migrate?.inputs);
-  const needsTemplates = !isDatabaseSpecFor(repo.id, commit) || taskNamed(repo, templateTaskOf(repo));
+  const source = await sourceCheckout(repo);
+  const included = source ? (await includedFiles(source, profile)).map((path) => join(source, path)) : [];
+  const settings = [spec.profileFile ?? [], included.filter(isEnvFile)].flat();
+  const needsTemplates = !isDatabaseSpecFor(repo.id, commit, settings) || taskNamed(repo, templateTaskOf(repo));
   if (sparesWanted(profile, progress) === 0) progress.notice('Spares are turned off, so none were made.');
   else if (isCached && profile.postgres.server !== 'task' && needsTemplates) await buildTemplates(repo, options);
   await withLock(poolLock(repo.id), () => fill(repo, progress));

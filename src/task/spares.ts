@@ -91,16 +91,16 @@ export const readDatabaseSpec = (repoId: string): SpareDatabaseSpec | undefined 
   tryState(databaseSpecPath(repoId), databaseSpecSchema);
 
 const datedSpecSchema = z.extend(databaseSpecSchema, { commit: z.optional(z.string()) });
-const readDatedSpec = (repoId: string): z.output<typeof datedSpecSchema> | undefined =>
-  tryState(databaseSpecPath(repoId), datedSpecSchema);
 
-/** Whether that task began at this commit. At another, the migrations may be different. */
-export const isDatabaseSpecFor = (repoId: string, commit: string): boolean => readDatedSpec(repoId)?.commit === commit;
-
-export function saveDatabaseSpec(repoId: string, spec: z.output<typeof datedSpecSchema> | undefined): void {
-  if (!spec) rmSync(databaseSpecPath(repoId), { force: true });
-  else if (JSON.stringify(readDatedSpec(repoId)) !== JSON.stringify(spec)) writeState(databaseSpecPath(repoId), spec);
+/** Whether that task began at this commit, and after the last change to these files, which its templates depend on too. */
+export function isDatabaseSpecFor(repoId: string, commit: string, files: string[]): boolean {
+  const savedAt = entryAt(databaseSpecPath(repoId))?.mtimeMs ?? 0;
+  const isNewest = files.every((file) => (entryAt(file)?.ctimeMs ?? 0) < savedAt);
+  return isNewest && tryState(databaseSpecPath(repoId), datedSpecSchema)?.commit === commit;
 }
+
+export const saveDatabaseSpec = (repoId: string, spec: z.output<typeof datedSpecSchema> | undefined): void =>
+  spec ? writeState(databaseSpecPath(repoId), spec) : rmSync(databaseSpecPath(repoId), { force: true });
 
 export function describeSpares(repoIds: string[]): Spares {
   const spares = repoIds.flatMap(readSpares).filter(isFresh);

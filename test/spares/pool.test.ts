@@ -36,8 +36,8 @@ test('up refills in the background, with no branch and no secret, and down --all
   expect([await spares(), exists(root), await server.databases(), await server.roles()]).toEqual([none, false, [], []]);
 });
 
-test('warm builds the template for migrations that reached the base since the last task', async () => {
-  const { up, warm, publish, runs } = await project('pnpm12');
+test('warm builds the template for migrations that reached the base since the last task, and for a changed env file', async () => {
+  const { main, up, warm, publish, runs } = await project('pnpm12');
   await warm();
   await publish({ 'migrations/002.sql': 'create table orders ();' });
   await warm();
@@ -46,6 +46,10 @@ test('warm builds the template for migrations that reached the base since the la
   const task = await up('fix');
   expect([task.steps, runs()]).toEqual([['checkout'], before]);
   expect(await tablesOf(task.databases.main.url)).toEqual(['items', 'orders']);
+
+  write(main, { '.env': 'API_KEY=rotated\n' });
+  await warm();
+  expect((await up('next')).steps).not.toContain('migrate main');
 });
 
 test('sixteen tasks made at once beside spares all succeed, each with its own files and database', async () => {
