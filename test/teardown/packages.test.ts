@@ -112,3 +112,14 @@ test.each(['npm', 'pnpm'])(
     expect(names.length).toBeLessThan(25);
   },
 );
+
+test('an edit is saved from packages that were copied away and put back', async () => {
+  const box = await app('npm');
+  const { path } = await box.up('fix');
+  fs.appendFileSync(join(path, 'node_modules/ms/index.js'), '// mine');
+  await box.run(path, 'sh', ['-ec', 'cp -r node_modules copy; rm -r node_modules; mv copy node_modules']);
+  await box.inTask('fix', 'install', '--prefer-offline');
+
+  await box.down('fix');
+  expect(await savedNames(box)).toEqual(['index.js']);
+});

@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { bornAt, isFromRuns, runAt } from '../../../../steps/runs.js';
+import { attempt } from '../../../../system/attempt.js';
 import { entryAt } from '../../../../system/files.js';
 import { memoized } from '../../../../system/memoized.js';
 import { pathIn, type TreeEntry } from '../../../../system/tree.js';
@@ -38,6 +39,18 @@ export function packageProof(task: TaskRecord, files: TreeEntry[], words: Set<st
     }),
   );
 
+  const inBoth = (path: string): (Buffer | undefined)[] =>
+    [task.repo.path, worktree.path].map((checkout) => attempt(() => readFileSync(join(checkout, path))));
+  const isInMain = memoized((folder): boolean => {
+    const [theirs, ours] = inBoth(`${folder}/package.json`).map((text) => /"version":\s*"(.*?)"/.exec(`${text}`)?.[1]);
+    return theirs !== undefined && theirs === ours;
+  });
+  /** By its times, a copy of an edited package passes for an install. */
+  function differsFromMain(folder: string, path: string): boolean {
+    const [theirs, ours] = isUnrecorded(folder) && isInMain(folder) ? inBoth(path) : [];
+    return ours !== undefined && !theirs?.equals(ours);
+  }
+
   return (file) => {
     const { path, stats } = file;
     // A link holds nothing, and most are an install's.
@@ -46,7 +59,7 @@ export function packageProof(task: TaskRecord, files: TreeEntry[], words: Set<st
     const { born, runs: own } = about(folder ?? dirname(path));
     if (isFromRuns(own, stats, Math.max(born, Date.parse(task.createdAt)))) return true;
     if (basename(dirname(path)) === '.bin') return readFileSync(pathIn(worktree.path, file)).includes('basedir=');
-    if (folder === undefined) return false;
+    if (folder === undefined || differsFromMain(folder, path)) return false;
     // Another checkout's link to a store's file moves its ctime, and so does each install's `chmod` of a command.
     const inPackage = { ...file, folder, born };
     const hasMovedCtime = stats.nlink > 1 || ((stats.mode & 0o100) !== 0 && later.follows(inPackage));
