@@ -5,6 +5,7 @@ import { copyIncluded } from '../resources/env/include.js';
 import { assignmentsIn } from '../resources/env/rewrite.js';
 import { draftEnvFiles } from '../resources/env/write.js';
 import { isFile } from '../system/files.js';
+import { hash } from '../system/hash.js';
 import { writeWhole } from '../system/write.js';
 import type { TaskContext } from '../task/tasks.js';
 
@@ -25,6 +26,9 @@ export function placeIncluded(
   const copied = new Set([...originals.values()].flatMap((text) => assignmentsIn(text).map(({ value }) => value)));
   const draft = draftEnvFiles(context, { source, paths, originals, unread: new Set(), tracked, copied });
   const files = draft.files.filter(({ text, record }) => text !== '' || record.base);
-  for (const { copy, text } of files) writeWhole(join(checkout, copy.path), text, { file: 0o600, flush: false });
+  for (const { copy, text } of files) {
+    writeWhole(join(checkout, copy.path), text, { file: 0o600, flush: false });
+    task.envFiles[copy.path] = hash(text);
+  }
   return { paths: [...copies, ...files.map(({ copy }) => copy.path)], blocked: draft.blocked };
 }

@@ -104,6 +104,35 @@ test("a step runs again for another script, env file or variable of the caller's
   expect(read((await shop.next({ 'build.sh': 'mkdir dist; echo new > dist/a' })).path, 'dist/a')).toBe('new\n');
 });
 
+test.each([
+  ['git', 'git log -1 --format=%H'],
+  ["git's files", 'cat "$(sed s/gitdir:.// .git)/../../refs/heads/$ISOLATE_TASK"'],
+])('a step that takes the commit from %s serves no other commit', async (_, command) => {
+  const shop = await project({ build: { ...build, run: 'sh b.sh' } }, { 'b.sh': `mkdir dist; ${command} > dist/a` });
+  const [first, same, later] = [await shop.next(), await shop.next(), await shop.next({ 'README.md': 'Newer' })];
+  expect([same.ran, later.ran]).toEqual(['', 'build']);
+  expect(read(later.path, 'dist/a')).not.toBe(read(first.path, 'dist/a'));
+});
+
+test('a step runs again for another included file', async () => {
+  const step = { ...build, run: 'mkdir dist; cat *.out > dist/a' };
+  const shop = await project({ build: step }, { '.worktreeinclude': 'local.out' });
+  for (const text of ['old', 'new']) {
+    write(shop.main, { 'local.out': text });
+    expect(read((await shop.next()).path, 'dist/a')).toBe(text);
+  }
+  expect((await shop.next()).ran).toBe('');
+});
+
+test.each(['.env', '.env.made'])("a secret that an install puts in a task's %s reaches no other task", async (file) => {
+  const step = { ...build, run: 'mkdir dist; cat .env* > dist/a' };
+  const dependencies = { install: `echo "KEY=$(echo $ISOLATE_TASK_ID | cksum)" >> ${file}` };
+  const shop = await project({ build: step }, {}, { dependencies });
+  write(shop.main, { '.env': 'A=1\n' });
+  for (const { path } of [await shop.next(), await shop.next()])
+    expect(read(path, 'dist/a')).toContain(read(path, file));
+});
+
 test("a result that is a task's own, or is not all that the step did, is given to no other", async () => {
   const scripts = {
     port: 'echo "port=$((PORT + 1))" > dist/a',
@@ -112,6 +141,7 @@ test("a result that is a task's own, or is not all that the step did, is given t
     'path in a binary': 'printf "\\0%s" "$PWD" > dist/a',
     'path in a source map': 'echo "[$PWD]" | base64 -w0 > dist/a',
     archive: 'echo "$PORT" | gzip > dist/a',
+    hook: 'touch dist/a "$(git rev-parse --git-path hooks)/pre-push"',
     'unlisted file': 'touch dist/a other.out',
     'tracked file': 'touch dist/a; echo "# Shop" > README.md',
   };

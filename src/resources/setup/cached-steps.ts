@@ -24,6 +24,7 @@ export const valuesKey = (names: string[], variables: Variables): string => hash
 
 export function lookUp({ context, surroundings, key, earlier }: CachedStep): StoredEntry | undefined {
   const fits = ({ needs }: Entry): boolean =>
+    (needs.history ?? surroundings.history) === surroundings.history &&
     needs.values === valuesKey(needs.variables, surroundings.inherited) &&
     earlier.every(({ digest }, index) => {
       const { names, contents = digest.contents } = needs.earlier[index] ?? {};

@@ -9,7 +9,7 @@ import { trackedFiles } from '../../task/git-index.js';
 import type { UpContext } from '../../task/resource.js';
 import { isInPackages } from '../dependencies/disposable.js';
 import { type CachedStep, lookUp } from './cached-steps.js';
-import { keyOf, surroundingsOf, whyUncacheable } from './keys.js';
+import { hasEditedEnv, keyOf, surroundingsOf, whyUncacheable } from './keys.js';
 
 /** Gives a task what a step makes, if need be by its command. It is called for each step, in order. */
 export type StepMaker = (index: number, measured: Measured, command: StepCommand) => Promise<void>;
@@ -28,7 +28,8 @@ export async function cachedSteps(context: UpContext): Promise<StepMaker> {
 
   return async (index, { files, contents }, command) => {
     const step = steps[index];
-    if (!step?.outputs || earlier.length < index || whyUncacheable(task, step)) return runStep(context, command);
+    if (!step?.outputs || earlier.length < index || whyUncacheable(task, step) || hasEditedEnv(task))
+      return runStep(context, command);
     const key = keyOf(task, surroundings, index, contents);
     const cached = { context, surroundings, step, files, key, earlier };
     let digest = await restore(context, cached, command.name);

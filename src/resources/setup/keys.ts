@@ -7,6 +7,7 @@ import type { Refusal } from '../../steps/cache/store.js';
 import { tickMs } from '../../steps/runs.js';
 import { type Variables, without } from '../../system/environment.js';
 import { entryAt, findOnPath, isFile, realPath } from '../../system/files.js';
+import { git } from '../../system/git.js';
 import { hash } from '../../system/hash.js';
 import { fingerprint } from '../../system/inputs.js';
 import type { Checkout } from '../../task/record.js';
@@ -14,7 +15,7 @@ import { sourceCheckout } from '../../task/repo.js';
 import { isShellState } from '../../task/shell-state.js';
 import type { CheckoutContext } from '../../task/tasks.js';
 import { ecosystems } from '../dependencies/ecosystems/index.js';
-import { isEnvFile, smallText } from '../env/files.js';
+import { envText, isEnvFile, smallText } from '../env/files.js';
 import { includedFiles } from '../env/include.js';
 import { environmentFor, overridesFor } from '../env/inherited.js';
 import { variablesIn } from '../env/merge.js';
@@ -29,6 +30,9 @@ export interface Surroundings {
   tracked: Set<string>;
   /** The variables that steps get from the caller. */
   inherited: Variables;
+  commit: string;
+  /** A hash of the commit and the tags. */
+  history: string;
 }
 
 const isConstant = (reference: string): boolean => /^(repo|hostEnv)\./.test(reference);
@@ -61,8 +65,16 @@ const isSetting = (path: string): boolean =>
 /** Bundlers put these in what they build, and Prisma chooses its engines by them. */
 const steersBuilds = /^(VITE|(\w+_)?PUBLIC|REACT_APP|PRISMA)_|^CI$/;
 
-export const contentsOf = (checkout: string, paths: string[]): string =>
-  hash(paths.map((path) => [path, isFile(join(checkout, path)) && hash(readFileSync(join(checkout, path)))]));
+/** The same in any checkout, also for files that name its path. */
+export function contentsOf(checkout: string, paths: string[]): string {
+  const own = Buffer.from(checkout).toString('latin1');
+  const hashOf = (file: string) => isFile(file) && hash(readFileSync(file, 'latin1').replaceAll(own, '\0'));
+  return hash(paths.map((path) => [path, hashOf(join(checkout, path))]));
+}
+
+/** Keys hold the originals of env files, and so say nothing of a copy that a hook, an install or a person has changed. */
+export const hasEditedEnv = ({ envFiles, worktree }: Checkout): boolean =>
+  Object.entries(envFiles).some(([path, written]) => written !== hash(envText(join(worktree.path, path)) ?? ''));
 
 /** The tracked files that a command names, from its own folder or from one that it also names. */
 export function filesNamedIn(command: string, tracked: Set<string>, cwd = '.'): string[] {
@@ -85,7 +97,10 @@ export async function surroundingsOf(context: CheckoutContext, trackedPaths: str
 
   const [environment, own] = [environmentFor(task), overridesFor(task)];
   const inherited = without(environment, (name) => name in own || /^(PATH|(OLD)?PWD|TMPDIR|_|SHLVL)$/.test(name));
-  const { copies, names } = await copiedFiles(context);
+  const [{ copies, names }, refs] = await Promise.all([
+    copiedFiles(context),
+    git(checkout, ['rev-parse', 'HEAD', '--tags', '--symbolic', '--tags']),
+  ]);
   const counts = (name: string): boolean =>
     isShellState(name) || steersBuilds.test(name) || profile.shared.includes(name) || names.has(name);
   const variables = Object.entries(without(inherited, (name) => !counts(name))).sort();
@@ -93,7 +108,8 @@ export async function surroundingsOf(context: CheckoutContext, trackedPaths: str
   const node = findOnPath('node', environment.PATH?.replace(/^[^:]*:/, ''));
   const platform = [process.version, process.platform, process.arch, node && realPath(node)];
   const settings = [profile.dependencies, profileTemplates(task), profile.envFiles, hostEnv, task.repo.path];
-  return { key: hash([files, copies, variables, platform, settings]), tracked, inherited };
+  const [key, [commit = '']] = [hash([files, copies, variables, platform, settings]), refs.split('\n')];
+  return { key, tracked, inherited, commit, history: hash(refs) };
 }
 
 /** The env files that came from the main checkout, by their originals, and the variables that those set. */

@@ -28,11 +28,13 @@ const entrySchema = z.object({
   /** What the run was seen to depend on, besides its key. An earlier step that it read nothing of has no `contents`. */
   needs: z.object({
     earlier: z.array(z.partial(digestSchema, { contents: true })),
-    /** The tracked files that it read and its `inputs` leave out, and the hash of their contents. */
+    /** The files that it read and its `inputs` leave out, and the hash of their contents. */
     files: z.array(z.string()),
     contents: z.string(),
     variables: z.array(z.string()),
     values: z.string(),
+    /** The hash of the commit and the tags, if it may have asked for them. */
+    history: z.optional(z.string()),
   }),
   /** The path of the checkout that it was made in. */
   madeIn: z.string(),

@@ -80,19 +80,15 @@ export function watchReads(checkout: string, paths: string[]): () => boolean {
 }
 
 /**
- * Gives those of the tracked files that have been seen to be read since. Linux notes only a file's first read, unless
+ * Gives those of the files that have been seen to be read since. Linux notes only a file's first read, unless
  * its access time is set back. That makes git read it again, so it is done only if the caller `maySetBack`.
  */
-export function watchTracked(checkout: string, tracked: string[], maySetBack: boolean): () => string[] {
+export function watchFirstReads(checkout: string, files: string[], maySetBack: boolean): () => string[] {
   const statsOf = (path: string): fs.Stats | undefined => entryAt(join(checkout, path));
-  const paths = tracked.filter((path) => statsOf(path)?.isFile() && statsOf(path)?.size);
+  const paths = files.filter((path) => statsOf(path)?.isFile() && statsOf(path)?.size);
   if (maySetBack) for (const path of paths) setBack(join(checkout, path));
   const times = paths.map((path) => statsOf(path)?.atimeMs);
-  return () => {
-    const read = paths.filter((path, index) => statsOf(path)?.atimeMs !== times[index]);
-    // The step has run `git status`, which leaves nothing to learn.
-    return read.length > paths.length * 0.9 ? [] : read;
-  };
+  return () => paths.filter((path, index) => statsOf(path)?.atimeMs !== times[index]);
 }
 
 const setBack = (file: string): void => fs.utimesSync(file, 0, fs.statSync(file).mtimeMs / 1000);
