@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withoutPackageManager } from '../../src/resources/servers/package-script.js';
@@ -75,6 +76,8 @@ test('the package manager stays wherever it would do more than start the script'
     expect(commandFor('npm run dev', files), JSON.stringify(files)).toBe('npm run dev');
   }
   expect(commandFor('npm run dev', {}, { npm_config_script_shell: 'bash' })).toBe('npm run dev');
+  symlinkSync(process.execPath, join(box.root, 'npm'));
+  expect(commandFor('npm run dev', {}, { PATH: box.root })).toBe('npm run dev');
 });
 
 test('servers that do not need each other start together', async () => {

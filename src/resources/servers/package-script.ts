@@ -1,5 +1,5 @@
 // A package manager stays in memory beside the script that it runs, for as long as a dev server lives.
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { attempt, tryJson } from '../../system/attempt.js';
 import type { Variables } from '../../system/environment.js';
@@ -29,6 +29,8 @@ export function withoutPackageManager(launch: Launch, checkout: string): Launch 
   const { manager, name, args = '' } = scriptCall.exec(launch.args[1] ?? '')?.groups ?? {};
   const program = manager && findOnPath(manager, env.PATH);
   if (file !== '/bin/sh' || !name || !program || !isWithin(checkout, cwd)) return launch;
+  // The shim of Volta or mise is a link to that tool, which a script's `run-p` would take for the manager.
+  if (!basename(realPath(program)).startsWith(manager)) return launch;
   // Arguments before `--` are npm's own.
   if (manager === 'npm' && !/^( --( |$)|$)/.test(args)) return launch;
   // With a global virtual store, pnpm tells scripts where the packages are.
