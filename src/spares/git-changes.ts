@@ -1,7 +1,7 @@
 // Does to the repository, for a task, what an install did to the spare's own git folder.
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { ifPresent } from '../system/files.js';
+import { entryAt, ifPresent } from '../system/files.js';
 import { askGit, git } from '../system/git.js';
 import { hash } from '../system/hash.js';
 import type { Repo } from '../task/repo.js';
@@ -12,9 +12,14 @@ export const tagsKey = async (repo: Repo): Promise<string> => hash(await git(rep
 const textAt = (repo: Repo, path: string): string | null =>
   ifPresent(() => fs.readFileSync(join(repo.gitDir, path), 'utf8')) ?? null;
 
+/** A script may replace such a link or write through it, to a file of the user's, and its copy does not show which. */
+export const isLinked = (repo: Repo, path: string): boolean =>
+  entryAt(join(repo.gitDir, path))?.isSymbolicLink() === true;
+
 /** A file that is now neither as the script found it, nor as it leaves it for some checkout. It might have kept that. */
 export function changedGitFile(repo: Repo, { files }: GitChanges, madeAt: string): string | undefined {
   return files.find(({ path, before, after }) => {
+    if (isLinked(repo, path)) return true;
     const now = textAt(repo, path);
     if (now === before || now === after) return false;
     const parts = after?.split(madeAt).map((part) => part.replace(/[^\w\s]/g, (sign) => `\\${sign}`));

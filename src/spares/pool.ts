@@ -5,6 +5,7 @@ import { entryAt } from '../system/files.js';
 import { ifUnlocked } from '../task/locks.js';
 import { isInPlace, type KnownRepo, readRepoEntry, repoFolder, repoIds } from '../task/repo.js';
 import { forgetSpare, isFresh, readDatabaseSpec, readSpares, type Spare, saveDatabaseSpec } from '../task/spares.js';
+import { isUntrusted } from '../workspace/git/trust/untrusted-commits.js';
 import { isPlainRepo } from './claim-checkout.js';
 import { sizeForDemand } from './demand.js';
 import { isUpToDate } from './fit.js';
@@ -18,10 +19,10 @@ const loadDatabases = () => import('../resources/databases/spares.js');
 
 /** Discards what no task could use, and makes spares until there are `size()` of each kind. */
 export async function refillPool(request: SpareRequest, size: () => number): Promise<void> {
-  const { repo, spec, taskPath, progress } = request;
+  const { repo, spec, taskPath, commit, progress } = request;
   const key = keyOf(repo, spec, taskPath);
-  // A task with a container installs inside it.
-  const hasCheckouts = isPlainRepo(repo) && !spec.profile.container;
+  // A task with a container installs inside it. The base is untrusted while the main checkout is on a pull request.
+  const hasCheckouts = isPlainRepo(repo) && !spec.profile.container && !(await isUntrusted(repo, commit));
 
   // Tasks take spares while we work, so the pool is counted again after each one that is made.
   for (let round = 0, count = size(); round <= 4 * count; round++, count = size()) {

@@ -55,6 +55,10 @@ export class Spoiled extends Error {
   }
 }
 
+/** A spare has no compose project, so a script would act on the main checkout's, or leave containers that nobody owns. */
+const noEngine = 'unix:///dev/null/no-docker-in-a-spare';
+const withoutDocker = { DOCKER_HOST: noEngine, DOCKER_CONTEXT: '', CONTAINER_HOST: noEngine };
+
 const spoiling = <T>(what: string, work: Promise<T>): Promise<T> =>
   work.catch((error: unknown) => {
     throw error instanceof UnfitInstall ? new Spoiled(what, error) : error;
@@ -92,7 +96,8 @@ async function prepareParts(preparation: Preparation): Promise<Prepared> {
   const removeCopies = (): void => {
     for (const path of copies.paths) rmSync(join(root, path), { force: true });
   };
-  const tagged: Resource = { launch: (_, __, launch) => ({ ...launch, env: { ...launch.env, [tagVariable]: tag } }) };
+  const own = { ...withoutDocker, [tagVariable]: tag };
+  const tagged: Resource = { launch: (_, __, launch) => ({ ...launch, env: { ...launch.env, ...own } }) };
   const context = { repo, task: checkout, progress: new Progress(), resources: [env, fence, tagged] };
   if (!(await raiseFence(context))) {
     removeCopies();

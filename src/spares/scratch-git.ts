@@ -12,7 +12,7 @@ import type { Checkout } from '../task/record.js';
 import type { Repo } from '../task/repo.js';
 import type { GitChanges } from '../task/spares.js';
 import { taskFolder } from '../task/tasks.js';
-import { tagsKey } from './git-changes.js';
+import { isLinked, tagsKey } from './git-changes.js';
 
 const scratchOf = (checkout: Checkout): string => taskFolder(checkout, 'git');
 const adminName = 'worktrees/spare';
@@ -106,7 +106,8 @@ export async function watchGit(repo: Repo, checkout: Checkout): Promise<() => Pr
       const [old, now] = [before.files.get(path), after.files.get(path)];
       if (old?.stats.ctimeMs === now?.stats.ctimeMs) return [];
       const isElsewhere = dirname(path) === 'hooks' && after.settings.includes(ownHooks);
-      if (isElsewhere || [old, now].some((file) => file && !isUtf8(file.bytes))) throw unfit(`${path} of git`);
+      if (isElsewhere || isLinked(repo, path) || [old, now].some((file) => file && !isUtf8(file.bytes)))
+        throw unfit(`${path} of git`);
       const mode = (now?.stats.mode ?? 0) & 0o777;
       return { path, before: old?.bytes.toString() ?? null, after: now?.bytes.toString() ?? null, mode };
     });

@@ -94,4 +94,9 @@ test("a placeholder's number in a package is no find, a commit in one is, and gi
   // The script keeps a hook of the user's, which the spare never saw.
   await upWith(`${install} `, () => fs.writeFileSync(hook, 'mine\n'));
   expect(read(`${hook}.old`)).toBe('mine\n');
+  // Nor does it write through a link.
+  fs.rmSync(hook);
+  fs.symlinkSync('../../README.md', hook);
+  await upWith(`${install}  `);
+  expect(read(main, 'README.md')).toBe('Newer\n');
 });

@@ -57,6 +57,7 @@ test("a spare's steps give what a task's would, and a task at another commit run
 test.each([
   ['echo $PORT > dist/a', 'dist/a holds a port of the task'],
   ['echo $ISOLATE_TASK > dist/a', "dist/a holds the task's name"],
+  ['case $DOCKER_HOST in *spare) exit 1;; esac; echo built > dist/a', 'it failed outside a task'],
   ['echo built | tee dist/a >> README.md', 'it writes README.md, which git tracks'],
 ])('a step that runs `%s` is left to the task, with the reason, and leaves nothing in the spare', async (line, why) => {
   const script = `set -e; mkdir dist; ${line}`;
@@ -67,4 +68,14 @@ test.each([
   expect([steps, notices]).toEqual([['checkout', 'setup'], reason]);
   expect([`${ports.web}\n`, `${name}\n`, 'built\n']).toContain(read(path, 'dist/a'));
   expect(read(path, 'README.md')).toMatch(/^# Shop\n(built\n)?$/);
+});
+
+test("a spare's step that asks git serves its own commit, until there is a new tag", async () => {
+  const run = 'mkdir dist; git describe --tags > dist/a';
+  const shop = await project([{ run, inputs: ['README.md'], outputs: ['dist'] }], {});
+  await shop.git(shop.main, 'tag', 'v1');
+  await shop.warm();
+  expect((await shop.up('task-a')).steps).toContain('setup from the cache');
+  await shop.git(shop.main, 'tag', '--annotate', '--message=Second', 'v2');
+  expect(read((await shop.up('task-b')).path, 'dist/a')).toBe('v2\n');
 });

@@ -234,3 +234,13 @@ test('the submodules of a trusted task follow a newer head', async () => {
   await box.up('pr:7');
   expect([read(path, 'vendor/lib/lib.txt'), await box.status(path)]).toEqual(['newer\n', '']);
 });
+
+test('no spare runs an untrusted commit that the main checkout is on', async () => {
+  const box = await withFork();
+  const setup = [{ run: box.log('setup'), inputs: ['package.json'], outputs: ['dist'] }];
+  const head = await box.push({ 'isolation.yaml': { worktree: { base: 'head' }, spares: 1, setup } });
+  await box.up('#7');
+  await box.git(box.main, 'checkout', '--quiet', '--detach', head);
+  const { spares } = await box.json(box.main, ['warm'], { env: { ISOLATE_SPARES: '1' } });
+  expect([spares.checkouts, box.ran()]).toEqual([0, []]);
+});

@@ -7,6 +7,7 @@ import { absentPort, type Find, type Scan, scanForPlace } from '../../steps/plac
 import { runLogged } from '../../steps/run.js';
 import { tickMs } from '../../steps/runs.js';
 import { entryAt, isWithin, namesIn } from '../../system/files.js';
+import { redact } from '../../system/secrets.js';
 import { foldersOf } from '../../system/tree.js';
 import type { Checkout } from '../../task/record.js';
 import type { StepContext } from '../../task/resource.js';
@@ -87,7 +88,7 @@ function unfitFor(failure: unknown): unknown {
   const lines = messageOf(failure).split('\n');
   const last = lines.findLast((line) => /\berr(or)?\b|ERR_/i.test(line) && !/\blog\b/.test(line)) ?? lines.at(-1) ?? '';
   const remedy = "A spare has no task's name, ports or databases. If the cause was another, run `isolate warm` again.";
-  return new UnfitInstall(`it failed in a spare (${last.trim().slice(0, 200)})`, remedy, { isFailure: true });
+  return new UnfitInstall(`it failed in a spare (${redact(last.trim()).slice(0, 200)})`, remedy, { isFailure: true });
 }
 
 const buildCaches = pathPattern('buildCaches');
