@@ -39,8 +39,10 @@ export async function applyGitChanges(repo: Repo, changes: GitChanges, madeAt: s
     }
   }
   const config = ['config', '--file', join(repo.gitDir, 'config')];
-  for (const [key, value] of Object.entries(changes.settings)) {
-    if ((await askGit(repo.path, [...config, '--get', key])) !== moved(value))
-      await git(repo.path, [...config, '--replace-all', key, moved(value)]);
+  for (const { key, before, after } of changes.settings) {
+    const now = await askGit(repo.path, [...config, '--get', key]);
+    // A value that the user has chosen since is one that the script never saw, and might have kept.
+    const isChosen = now && now !== before && !after.includes(madeAt);
+    if (now !== moved(after) && !isChosen) await git(repo.path, [...config, '--replace-all', key, moved(after)]);
   }
 }

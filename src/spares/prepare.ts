@@ -1,6 +1,6 @@
 // Does in a spare's checkout all that a task would do, and that needs nothing of the task's own.
 import { rmSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { codeOf, messageOf } from '../errors.js';
 import { Progress } from '../progress.js';
 import { aheadFor, installAhead } from '../resources/dependencies/ahead.js';
@@ -14,8 +14,8 @@ import { fence } from '../resources/fence/resource.js';
 import { readRules, saveRules } from '../resources/fence/rules.js';
 import { readStops } from '../resources/fence/stops.js';
 import { runSetupAhead } from '../resources/setup/ahead.js';
-import { entryAt } from '../system/files.js';
-import { fields, git } from '../system/git.js';
+import { entryAt, readLine } from '../system/files.js';
+import { fields, git, lines } from '../system/git.js';
 import { redact } from '../system/secrets.js';
 import { partsOf } from '../task/databases.js';
 import { linkedGitDir } from '../task/location.js';
@@ -107,7 +107,11 @@ async function prepareParts(preparation: Preparation): Promise<Prepared> {
 
   const installs: SpareInstall[] = [];
   const files = { all, tracked, copies: copies.paths, stamps };
-  for (const install of fitting) installs.push(await spoiling(install.name, run(preparation, context, install, files)));
+  const hasHook = await hasCheckoutHook(root);
+  for (const install of fitting) {
+    installs.push(await spoiling(install.name, run(preparation, context, install, files)));
+    if (hasHook && installs.at(-1)?.reads.scripted.length) throw new Spoiled(install.name, afterHook());
+  }
   const spoiledSetup = leftOut.filter(({ what }) => what === 'setup');
   if (hasSetup && spoiledSetup.length < 2) {
     const { unprepared: step, isSpoiled } = await runSetupAhead(context, listTracked);
@@ -118,6 +122,18 @@ async function prepareParts(preparation: Preparation): Promise<Prepared> {
   removeCopies();
   return { installs, submodules, unprepared };
 }
+
+/** It runs for the task alone, and so after a spare's install. That of Git LFS makes nothing. */
+async function hasCheckoutHook(root: string): Promise<boolean> {
+  const [file = ''] = lines(await git(root, ['rev-parse', '--git-path', 'hooks/post-checkout']));
+  return /^(?!#|.*\bgit[ -]lfs\b).*\S/m.test(readLine(resolve(root, file)) ?? '');
+}
+
+const afterHook = (): UnfitInstall =>
+  new UnfitInstall(
+    "its scripts may need what git's post-checkout hook makes",
+    'Move those scripts, or the hook, to a `setup` step.',
+  );
 
 /** For the code that reads a whole record and saves none. */
 function asTask({ repo, checkout, taskPath, commit }: Preparation): TaskContext {

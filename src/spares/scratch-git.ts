@@ -114,6 +114,8 @@ export async function watchGit(repo: Repo, checkout: Checkout): Promise<() => Pr
     const written = JSON.stringify([settings, files.map(({ after }) => after)]);
     if ([checkout.id, checkout.name].some((mark) => written.includes(mark)))
       throw unfit("git's hooks or settings for one task");
-    return { settings: Object.fromEntries(settings), files, ...(readsCommit && { tags }) };
+    const earlier = new Map(before.settings.map(pairOf));
+    const changed = settings.map(([key, value]) => ({ key, before: earlier.get(key), after: value }));
+    return { settings: changed, files, ...(readsCommit && { tags }) };
   };
 }

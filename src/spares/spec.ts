@@ -69,6 +69,7 @@ export function keyOf({ gitDir }: Repo, spec: SpareSpec, taskPath: string): stri
   const gitSettings = readLine(join(gitDir, 'config'))?.match(
     /^\s*(autocrlf|eol|symlinks|smudge|process)\s*=.*|^\[submodule\b.*(\n[ \t].*)*/gim,
   );
-  const machine = [dirname(taskPath), gitSettings, variables, versions, process.version];
+  const hasHook = entryAt(join(gitDir, 'hooks/post-checkout')) !== undefined;
+  const machine = [dirname(taskPath), gitSettings, hasHook, variables, versions, process.version];
   return hash([machine, profile, named.map((name) => values[name])]);
 }

@@ -31,7 +31,7 @@ const readsSchema = z.object({
 
 /** What an install did to the spare's own git folder, and so must still do to the repository. */
 const gitChangesSchema = z.object({
-  settings: z.record(z.string(), z.string()),
+  settings: z.array(z.object({ key: z.string(), before: z.optional(z.string()), after: z.string() })),
   /** Hooks and the like, from git's folder. Null stands for no file. */
   files: z.array(
     z.object({ path: z.string(), before: z.nullable(z.string()), after: z.nullable(z.string()), mode: z.number() }),

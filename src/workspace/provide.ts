@@ -12,7 +12,7 @@ type Claim = (context: TaskContext, staging: string, admin: string) => Promise<S
 
 const makesHooks = ({ installs }: SpareCheckout): boolean =>
   installs.some(({ git: { settings }, made }) =>
-    made.some((path) => isWithin(path, settings['core.hookspath'] ?? '/')),
+    settings.some(({ key, after }) => key === 'core.hookspath' && made.some((path) => isWithin(path, after))),
   );
 
 /** The folder's part in one `up`. */

@@ -100,3 +100,18 @@ test("a placeholder's number in a package is no find, a commit in one is, and gi
   await upWith(`${install}  `);
   expect(read(main, 'README.md')).toBe('Newer\n');
 });
+
+test('a script keeps a setting of git that was chosen after the spare was made, and sees what the checkout hook makes', async () => {
+  const { box, main, upWith } = await scripted();
+  const choose = () => box.git(main, 'config', 'pull.ff', 'mine');
+  await upWith('git config pull.ff || git config pull.ff only', choose);
+  expect(await box.git(main, 'config', 'pull.ff')).toBe('mine');
+
+  fs.mkdirSync(`${main}/.git/hooks`, { recursive: true });
+  fs.writeFileSync(`${main}/.git/hooks/post-checkout`, '#!/bin/sh\necho hooked > .env.hook\n', { mode: 0o755 });
+  const task = await upWith('cat .env.hook > node_modules/made || true');
+  expect([read(task.path, 'node_modules/made'), task.warned]).toEqual([
+    'hooked\n',
+    expect.stringContaining('post-checkout'),
+  ]);
+});
