@@ -11,7 +11,7 @@ import { repoAround, repoUnlessOutside } from '../task/open.js';
 import { findRepo, isInPlace, type KnownRepo, readRepoEntry, registerRepo, repoIds } from '../task/repo.js';
 import { refuseNewerState } from '../task/store.js';
 import { recordPath, type TaskContext } from '../task/tasks.js';
-import type { Options } from '../types.js';
+import type { Options, RemovedTask } from '../types.js';
 import { wasDeleted, wasRemoved } from '../workspace/absence.js';
 import { discardExpired, reviewOrphans } from '../workspace/saved/list.js';
 import { finishDeleting } from '../workspace/trash.js';
@@ -26,7 +26,10 @@ export interface GcOptions extends Options {
   dryRun?: boolean;
 }
 
-export interface GcResult extends Swept {
+export interface GcResult {
+  tasks: RemovedTask[];
+  /** The tasks that were due to go, and stay. */
+  kept: { name: string; reason: string }[];
   notices: string[];
 }
 
