@@ -113,13 +113,15 @@ test.each(['npm', 'pnpm'])(
   },
 );
 
-test('an edit is saved from packages that were copied away and put back', async () => {
+test.each([true, false])('an edit is saved from packages that were copied and put back (main: %s)', async (inMain) => {
   const box = await app('npm');
+  if (!inMain) fs.rmSync(join(box.main, 'node_modules'), { recursive: true });
   const { path } = await box.up('fix');
   fs.appendFileSync(join(path, 'node_modules/ms/index.js'), '// mine');
   await box.run(path, 'sh', ['-ec', 'cp -r node_modules copy; rm -r node_modules; mv copy node_modules']);
   await box.inTask('fix', 'install', '--prefer-offline');
 
   await box.down('fix');
-  expect(await savedNames(box)).toEqual(['index.js']);
+  expect(await savedNames(box)).toContain('index.js');
+  if (inMain) expect(await savedNames(box)).toEqual(['index.js']);
 });

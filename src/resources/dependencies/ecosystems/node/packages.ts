@@ -39,16 +39,11 @@ export function packageProof(task: TaskRecord, files: TreeEntry[], words: Set<st
     }),
   );
 
-  const inBoth = (path: string): (Buffer | undefined)[] =>
-    [task.repo.path, worktree.path].map((checkout) => attempt(() => readFileSync(join(checkout, path))));
-  const isInMain = memoized((folder): boolean => {
-    const [theirs, ours] = inBoth(`${folder}/package.json`).map((text) => /"version":\s*"(.*?)"/.exec(`${text}`)?.[1]);
-    return theirs !== undefined && theirs === ours;
-  });
-  /** By its times, a copy of an edited package passes for an install. */
+  /** By its times, a copy of an edited package passes for an install. Only another copy of the bytes proves them. */
   function differsFromMain(folder: string, path: string): boolean {
-    const [theirs, ours] = isUnrecorded(folder) && isInMain(folder) ? inBoth(path) : [];
-    return ours !== undefined && !theirs?.equals(ours);
+    if (!isUnrecorded(folder)) return false;
+    const [theirs, ours] = [task.repo.path, worktree.path].map((root) => attempt(() => readFileSync(join(root, path))));
+    return !ours || !theirs?.equals(ours);
   }
 
   return (file) => {
