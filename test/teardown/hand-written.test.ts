@@ -62,7 +62,7 @@ test('a fixture with the name of a package is saved after a later install, and a
   const { path } = await box.up('fix');
   await setTimeout(50);
   for (const project of ['fixtures/app', 'packages/api'])
-    write(path, { [`${project}/node_modules/ms/package.json`]: '{}' });
+    for (const checkout of [box.main, path]) write(checkout, { [`${project}/node_modules/ms/package.json`]: '{}' });
   write(path, { 'node_modules/.package-lock.json': { packages: { 'packages/api/node_modules/ms': {} } } });
 
   await box.down('fix');
