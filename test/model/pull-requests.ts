@@ -58,7 +58,8 @@ const follow = operation('up, after a push to the pull request', {
     if (isFollowing && !isDirty(before)) expect(hasMoved, 'Ready means ready: the newest head').toBe(true);
     if (hasMoved) {
       expect({ isFollowing, head: after.head }, 'No work is lost').toEqual({ isFollowing: true, head: pull.head });
-      expect(workIn(after), 'No work is lost').toMatchObject(workIn(before));
+      // The new head may have a file as it was staged, which is then no change any more.
+      expect(after, 'No work is lost').toMatchObject(workIn(before));
       checkout.portrait = after;
       task.start = pull.head;
       model.branches[task.branch] = pull.head;
