@@ -6,6 +6,7 @@ import { discard as discardSpare, poolLock } from '../spares/pool.js';
 import { fill, nextTask, openMain } from '../spares/refill.js';
 import { sparesWanted } from '../spares/spec.js';
 import { noteUnprepared } from '../spares/unprepared.js';
+import type { TaskIdentity } from '../task/identity.js';
 import { withLock } from '../task/locks.js';
 import { taskNamed } from '../task/open.js';
 import { type KnownRepo, sourceCheckout } from '../task/repo.js';
@@ -23,12 +24,9 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
   const { spec, commit } = await nextTask(repo, progress);
   const { profile } = spec;
   const isCached = Object.values(profile.databases).some(({ migrate }) => migrate?.inputs);
-  const source = await sourceCheckout(repo);
-  const included = source ? (await includedFiles(source, profile)).map((path) => join(source, path)) : [];
-  const settings = [spec.profileFile ?? [], included.filter(isEnvFile)].flat();
-  const needsTemplates = !isDatabaseSpecFor(repo.id, commit, settings) || taskNamed(repo, templateTaskOf(repo));
   if (sparesWanted(profile, progress) === 0) progress.notice('Spares are turned off, so none were made.');
-  else if (isCached && profile.postgres.server !== 'task' && needsTemplates) await buildTemplates(repo, options);
+  else if (isCached && profile.postgres.server !== 'task' && (await needsTemplates(repo, spec, commit)))
+    await buildTemplates(repo, options);
   await withLock(poolLock(repo.id), async () => {
     // The cause may have been mended since.
     for (const spare of readSpares(repo.id))
@@ -38,6 +36,17 @@ export async function warm(options: Options = {}): Promise<{ spares: Spares; not
   noteUnprepared(repo.id, progress);
   await emptyTrash();
   return { spares: describeSpares([repo.id]), notices: progress.notices };
+}
+
+async function needsTemplates(
+  repo: KnownRepo,
+  { profile, profileFile }: TaskIdentity,
+  commit: string,
+): Promise<boolean> {
+  const source = await sourceCheckout(repo);
+  const included = source ? (await includedFiles(source, profile)).map((path) => join(source, path)) : [];
+  const settings = [profileFile ?? [], included.filter(isEnvFile)].flat();
+  return !isDatabaseSpecFor(repo.id, commit, settings) || taskNamed(repo, templateTaskOf(repo)) !== undefined;
 }
 
 /** Always the same, so that the next `warm` takes away one that was interrupted. */

@@ -1,8 +1,7 @@
 import { type Digest, type Entry, findEntry, type StoredEntry } from '../../steps/cache/store.js';
 import type { Measured } from '../../steps/step.js';
-import type { Variables } from '../../system/environment.js';
-import { hash } from '../../system/hash.js';
 import type { StepContext } from '../../task/resource.js';
+import { valuesKey } from '../dependencies/reads.js';
 import { contentsOf, type SetupStep, type Surroundings } from './keys.js';
 
 /** A step that may be cached, in a checkout that has had all those before it. */
@@ -18,9 +17,6 @@ export interface CachedStep {
 
 export const nameOf = (steps: SetupStep[], index: number): string =>
   steps.length > 1 ? `setup ${index + 1}` : 'setup';
-
-/** A hash, since some are tokens. */
-export const valuesKey = (names: string[], variables: Variables): string => hash(names.map((name) => variables[name]));
 
 export function lookUp({ context, surroundings, key, earlier }: CachedStep): StoredEntry | undefined {
   const fits = ({ needs }: Entry): boolean =>

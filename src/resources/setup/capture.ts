@@ -23,9 +23,10 @@ import { entryAt, isWithin } from '../../system/files.js';
 import { fingerprint } from '../../system/inputs.js';
 import { isTask } from '../../task/record.js';
 import { isDisposable, isLitter } from '../dependencies/disposable.js';
+import { valuesKey } from '../dependencies/reads.js';
 import { isEnvFile, smallText } from '../env/files.js';
 import { readStops } from '../fence/stops.js';
-import { type CachedStep, valuesKey } from './cached-steps.js';
+import type { CachedStep } from './cached-steps.js';
 import { type GitWatch, watchGitUse } from './git-use.js';
 import { contentsOf, filesNamedIn, hasEditedEnv, variablesNamedIn } from './keys.js';
 

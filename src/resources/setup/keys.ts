@@ -4,6 +4,7 @@ import { basename, join, normalize } from 'node:path';
 import { referencesIn } from '../../profile/references.js';
 import { declaredInstalls, type Profile } from '../../profile/schema.js';
 import type { Refusal } from '../../steps/cache/store.js';
+import { withoutPath } from '../../steps/cache/watch.js';
 import { tickMs } from '../../steps/runs.js';
 import { type Variables, without } from '../../system/environment.js';
 import { entryAt, findOnPath, isFile, realPath } from '../../system/files.js';
@@ -67,8 +68,7 @@ const steersBuilds = /^(VITE|(\w+_)?PUBLIC|REACT_APP|PRISMA)_|^CI$/;
 
 /** The same in any checkout, also for files that name its path. */
 export function contentsOf(checkout: string, paths: string[]): string {
-  const own = Buffer.from(checkout).toString('latin1');
-  const hashOf = (file: string) => isFile(file) && hash(readFileSync(file, 'latin1').replaceAll(own, '\0'));
+  const hashOf = (file: string) => isFile(file) && hash(withoutPath(checkout, readFileSync(file)));
   return hash(paths.map((path) => [path, hashOf(join(checkout, path))]));
 }
 

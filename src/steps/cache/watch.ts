@@ -53,17 +53,18 @@ export async function filesAmong(checkout: string, outputs: string[]): Promise<s
   return [...new Set(files)].sort();
 }
 
+/** Bytes as text, with a mark in place of the checkout's path. */
+export const withoutPath = (checkout: string, bytes: Buffer): string =>
+  bytes.toString('latin1').replaceAll(Buffer.from(checkout).toString('latin1'), '\0');
+
 /** The same in any checkout, also for files that name its path. */
 export function digestOf(checkout: string, files: string[]): Digest {
-  const own = Buffer.from(checkout).toString('latin1');
-  const read = (file: string, isLink: boolean): string =>
-    (isLink ? fs.readlinkSync(file, 'latin1') : fs.readFileSync(file, 'latin1')).replaceAll(own, '\0');
   const [names, contents] = [[] as unknown[], [] as string[]];
   for (const path of files) {
     const file = join(checkout, path);
     const stats = fs.lstatSync(file);
-    names.push([path, stats.isSymbolicLink() ? read(file, true) : stats.mode]);
-    if (stats.isFile()) contents.push(hash(read(file, false)));
+    names.push([path, stats.isSymbolicLink() ? withoutPath(checkout, fs.readlinkSync(file, 'buffer')) : stats.mode]);
+    if (stats.isFile()) contents.push(hash(withoutPath(checkout, fs.readFileSync(file))));
   }
   return { names: hash(names), contents: hash(contents) };
 }
